@@ -1,0 +1,1 @@
+"""Builds the bundled model from the public corpora. See recipes/README.md."""

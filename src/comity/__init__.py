@@ -1,0 +1,64 @@
+"""comity finds toxic comments and hate speech, says why, and learns from your own labels.
+
+>>> import comity
+>>> comity.load().check("You are an idiot.").flagged
+True
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from comity.errors import ComityError, DataError, ModelFileError, SettingsError
+
+if TYPE_CHECKING:
+    from comity.data.dataset import Dataset
+    from comity.data.labelled import read_dataset
+    from comity.estimator import TextClassifier
+    from comity.experiment.comparison import compare
+    from comity.experiment.evaluation import evaluate
+    from comity.experiment.training import train
+    from comity.model import Model, load
+    from comity.report.censor import Censor
+    from comity.report.words import words
+
+__version__ = "0.1.0"
+__all__ = [
+    "Censor",
+    "ComityError",
+    "DataError",
+    "Dataset",
+    "Model",
+    "ModelFileError",
+    "SettingsError",
+    "TextClassifier",
+    "compare",
+    "evaluate",
+    "load",
+    "read_dataset",
+    "train",
+    "words",
+]
+
+# Imported on first use, so that scoring never pays for scikit-learn or Matplotlib.
+_HOMES = {
+    "Censor": "report.censor",
+    "Dataset": "data.dataset",
+    "Model": "model",
+    "TextClassifier": "estimator",
+    "compare": "experiment.comparison",
+    "evaluate": "experiment.evaluation",
+    "load": "model",
+    "read_dataset": "data.labelled",
+    "train": "experiment.training",
+    "words": "report.words",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'comity' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"comity.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,32 @@
+"""Arrays from a model file, handed out only once checked: compiled code checks no bounds."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+
+class Arrays:
+    def __init__(self, arrays: Mapping[str, NDArray]) -> None:
+        self._arrays = arrays
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arrays
+
+    def get(self, name: str, dtype: DTypeLike, *shape: int | None, within: range | None = None) -> NDArray:
+        """The named array, with this type and shape (None is any size), finite or in the given range."""
+        require(name in self._arrays, f"array {name} is missing")
+        array = self._arrays[name]
+        require(array.dtype == dtype, f"array {name} has type {array.dtype}")
+        fits = array.ndim == len(shape) and all(want in (None, size) for want, size in zip(shape, array.shape, strict=True))
+        require(fits, f"array {name} has shape {array.shape}")
+        if array.dtype.kind == "f":
+            require(np.isfinite(array).all(), f"array {name} holds values that are not finite")
+        if within is not None and array.size:
+            require(int(array.min()) in within and int(array.max()) in within, f"array {name} is out of range")
+        return np.require(array, requirements="CAW")
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(fault)

@@ -1,0 +1,122 @@
+"""Vectors of 16-bit integers for compiled code, which Numba's own vectoriser does not keep in registers.
+
+Everything is in LLVM's portable form, so it compiles to whatever the processor offers. Integer results
+are the same on all of them.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import models, register_model
+
+from comity.compiled.jit import primitive
+from comity.compiled.machine import I16, I32, address, splat
+
+LANES = 64
+_SHORTS, _INTS = ir.VectorType(I16, LANES), ir.VectorType(I32, LANES)
+
+
+class _Lanes(types.Type):
+    def __init__(self, name: str, vector: Any) -> None:
+        super().__init__(name)
+        self.vector = vector
+
+    def __reduce__(self) -> str:
+        return self.name
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, lanes.vector)
+
+
+shorts, ints = _Lanes("shorts", _SHORTS), _Lanes("ints", _INTS)
+
+
+def _call(builder: Any, name: str, left: Any, right: Any) -> Any:
+    shape = ir.FunctionType(_SHORTS, [_SHORTS, _SHORTS])
+    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}i16"), [left, right])
+
+
+@primitive
+def zeros(typing: Any) -> Any:
+    return shorts(), lambda context, builder, signature, arguments: _SHORTS(None)
+
+
+@primitive
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """LANES elements of an int8 or int16 array as shorts, or of an int32 array as ints."""
+    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = builder.load(address(context, builder, signature, arguments, stored, LANES), align=1)
+        return builder.sext(vector, signature.return_type.vector)
+
+    return (ints if array.dtype.bitwidth == 32 else shorts)(array, index), build
+
+
+@primitive
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = address(context, builder, signature, arguments, stored, LANES)
+        builder.store(builder.trunc(arguments[2], stored), pointer, align=1)
+
+    return types.void(array, index, vector), build
+
+
+def _lanewise(operation: Callable[..., Any]) -> Any:
+    """A primitive on two vectors of shorts; a number in second place fills a vector."""
+
+    def typed(typing: Any, left: Any, right: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return operation(builder, arguments[0], arguments[1] if right == shorts else splat(builder, arguments[1], LANES))
+
+        return shorts(shorts, shorts if right == shorts else types.int16), build
+
+    return primitive(typed)
+
+
+add_saturating = _lanewise(lambda builder, left, right: _call(builder, "sadd.sat", left, right))
+maximum = _lanewise(lambda builder, left, right: _call(builder, "smax", left, right))
+multiply = _lanewise(lambda builder, left, right: builder.mul(left, right))
+shift_left = _lanewise(lambda builder, left, right: builder.shl(left, right))
+shift_right = _lanewise(lambda builder, left, right: builder.ashr(left, right))
+
+
+@primitive
+def add_pair_products(typing: Any, weights: Any, index: Any, inputs: Any, position: Any, totals: Any) -> Any:
+    """Lane j of `totals`, plus `weights[index + 2j:][:2]` times `inputs[position:][:2]`. Both are int16."""
+    pairs, wide = ir.VectorType(I16, 2 * LANES), ir.VectorType(I32, 2 * LANES)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left = builder.load(address(context, builder, signature, arguments, pairs, 2 * LANES), align=1)
+        pair = address(context, builder, types.void(*signature.args[2:]), arguments[2:], I32, 2)
+        right = builder.bitcast(splat(builder, builder.load(pair, align=1), LANES), pairs)
+        products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
+        even, odd = (builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
+        return builder.add(arguments[4], builder.add(even, odd))
+
+    return ints(weights, index, inputs, position, ints), build
+
+
+@primitive
+def rectified_dot(typing: Any, weights: Any, index: Any, values: Any) -> Any:
+    """The sum of `max(values, 0)` times LANES float32 weights, always added in the same order."""
+    floats = ir.VectorType(ir.FloatType(), LANES)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        positive = builder.select(builder.icmp_signed(">", arguments[2], _INTS(None)), arguments[2], _INTS(None))
+        factors = builder.load(address(context, builder, signature, arguments, floats, LANES), align=1)
+        sums = builder.fmul(builder.sitofp(positive, floats), factors)
+        while (half := sums.type.count // 2) > 0:
+            masks = (ir.VectorType(I32, half)(list(range(first, first + half))) for first in (0, half))
+            sums = builder.fadd(*(builder.shuffle_vector(sums, sums, mask) for mask in masks))
+        return builder.extract_element(sums, I32(0))
+
+    return types.float32(weights, index, ints), build

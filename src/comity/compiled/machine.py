@@ -1,0 +1,116 @@
+"""Single machine instructions that Numba does not expose, written in LLVM's portable form."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from comity.compiled.jit import primitive
+
+I8, I16, I32, I64, I128 = (ir.IntType(bits) for bits in (8, 16, 32, 64, 128))
+WINDOW = 16
+"""How many bytes the `bytes_*` comparisons read."""
+_BYTES = ir.VectorType(I8, WINDOW)
+
+
+def address(context: Any, builder: Any, signature: Any, arguments: Any, pointee: Any, size: int) -> Any:
+    """The address of `array[index]`, from a primitive's first two arguments, to access `size` elements.
+
+    Under NUMBA_BOUNDSCHECK=1 the whole range is checked, as ordinary indexing is.
+    """
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if context.enable_boundscheck and size:
+        for end in (index, builder.add(index, index.type(size - 1))):
+            cgutils.do_boundscheck(context, builder, end, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
+
+
+def splat(builder: Any, value: Any, count: int) -> Any:
+    """A vector that holds `value` in every lane."""
+    vector = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, I32(0))
+    return builder.shuffle_vector(vector, vector, ir.VectorType(I32, count)(None))
+
+
+def _as_bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(WINDOW)), I64)
+
+
+@primitive
+def load_eight(typing: Any, data: Any, index: Any) -> Any:
+    """Eight bytes from any position, as one little-endian number."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(address(context, builder, signature, arguments, I64, 8), align=1)
+
+    return types.uint64(data, index), build
+
+
+@primitive
+def store_eight(typing: Any, data: Any, index: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], address(context, builder, signature, arguments, I64, 8), align=1)
+
+    return types.void(data, index, types.uint64), build
+
+
+@primitive
+def bytes_between(typing: Any, data: Any, index: Any, set_bits: Any, low: Any, high: Any) -> Any:
+    """Bit i says whether `low <= data[index + i] | set_bits <= high`."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        window = builder.load(address(context, builder, signature, arguments, _BYTES, WINDOW), align=1)
+        set_bits, low, high = (splat(builder, value, WINDOW) for value in arguments[2:])
+        above_low = builder.sub(builder.or_(window, set_bits), low)
+        return _as_bits(builder, builder.icmp_unsigned("<=", above_low, builder.sub(high, low)))
+
+    return types.int64(data, index, types.uint8, types.uint8, types.uint8), build
+
+
+@primitive
+def bytes_repeated(typing: Any, data: Any, index: Any) -> Any:
+    """Bit i says whether the bytes at `index + i` and after it are the same letter, in either case."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = address(context, builder, signature, arguments, I8, WINDOW + 1)
+        lower = splat(builder, I8(0x20), WINDOW)
+        here, after = (
+            builder.or_(builder.load(builder.bitcast(pointer, _BYTES.as_pointer()), align=1), lower)
+            for pointer in (first, builder.gep(first, [I64(1)]))
+        )
+        return _as_bits(builder, builder.icmp_unsigned("==", here, after))
+
+    return types.int64(data, index), build
+
+
+@primitive
+def trailing_zeros(typing: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), build
+
+
+@primitive
+def folded_product(typing: Any, left: Any, right: Any) -> Any:
+    """The two halves of a 128-bit product, XORed: a strong and cheap way to mix bits."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        product = builder.mul(*(builder.zext(value, I128) for value in arguments))
+        return builder.xor(builder.trunc(product, I64), builder.trunc(builder.lshr(product, I128(64)), I64))
+
+    return types.uint64(types.uint64, types.uint64), build
+
+
+@primitive
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start fetching the element at a flat index. Any index is safe."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        pointer = address(context, builder, signature, arguments, I8, 0)
+        shape = ir.FunctionType(ir.VoidType(), [pointer.type, I32, I32, I32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        builder.call(function, [pointer, I32(0), I32(3), I32(1)])
+
+    return types.void(array, index), build

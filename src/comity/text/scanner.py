@@ -1,0 +1,277 @@
+"""The compiled tokeniser: bytes in, flat arrays of tokens out."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.compiled.jit import helper, inlined, kernel
+from comity.compiled.keys import key_of, short_key
+from comity.compiled.machine import (
+    WINDOW,
+    bytes_between,
+    bytes_repeated,
+    load_eight,
+    store_eight,
+    trailing_zeros,
+)
+from comity.text import characters as chars
+from comity.text.characters import byte_at, class_of, folded, is_digit, is_letter, read, starts_with, write
+from comity.text.words import MAX_WORD, gather, spell, symbol_starts_word, tag_end
+
+# Kinds of token. Those up to UNSPACED are words of some language.
+WORD, OTHER_SCRIPT, UNSPACED, NUMBER, EMOJI, PUNCTUATION, MENTION, LINK = range(8)
+_NOTHING = -1
+
+# The columns of `marks`, which has a row per token and one to close the last. A token's spelling runs
+# from its SPELLING to that of the next row.
+START, END, SPELLING, KIND = range(4)
+
+
+def _ascii(text: str) -> NDArray:
+    return np.frombuffer(text.encode(), np.uint8)
+
+
+def _byte_set(members: str) -> NDArray:
+    return np.isin(np.arange(256), _ascii(members))
+
+
+_HTTP, _HTTPS, _WWW = _ascii("http://"), _ascii("https://"), _ascii("www.")
+_MENTION_SPELLING, _LINK_SPELLING = _ascii("@user"), _ascii("<link>")
+_IS_TOKEN = _byte_set('.!?"')
+_IS_IGNORED = _byte_set(" \t\r\n,:;()[]{}-=/|+%^>\\'")
+_ENDS_ANY_WORD = _byte_set(' \t\r\n,;()[]{}-=/|+%^>\\?"')
+_ENDS_WORD_BEFORE_NON_LETTER = _byte_set(".!:'")
+_IS_CHAT_WORD = _byte_set("aiur")
+_LOWER_CASE = np.uint64(0x2020202020202020)
+_JOINER, _VARIATION = 0x200D, 0xFE0F
+_MAX_EMOJI_BYTES = 48
+
+
+@inlined
+def _plain_word_length(data: NDArray, position: int, end: int) -> int:
+    """The length of an ASCII word that no rule could change but lower-casing; otherwise 0.
+
+    Most tokens take this short cut, which looks at 16 bytes at once.
+    """
+    letters = bytes_between(data, position, 0x20, ord("a"), ord("z")) & ((1 << min(end - position, WINDOW)) - 1)
+    apostrophes = bytes_between(data, position, 0, ord("'"), ord("'")) & letters >> 1 & letters << 1
+    length = trailing_zeros(~(letters | apostrophes))
+    repeats = bytes_repeated(data, position)
+    if length >= WINDOW - 1 or repeats & repeats >> 1 & repeats >> 2 & ((1 << length) - 1):
+        return 0
+    after = byte_at(data, position + length, end)
+    if _ENDS_ANY_WORD[np.uint64(after)]:
+        return length
+    beyond = byte_at(data, position + length + 1, end)
+    is_ended = _ENDS_WORD_BEFORE_NON_LETTER[np.uint64(after)] and beyond <= ord("$")
+    return length if is_ended and not (after == ord(".") and length == 3 and repeats & 3 == 3) else 0
+
+
+@inlined
+def _copy(letters: NDArray, size: int, spelling: NDArray) -> int:
+    for index in range(spelling.size):
+        letters[size + index] = spelling[index]
+    return size + spelling.size
+
+
+@helper
+def _link_end(data: NDArray, position: int, end: int, table: NDArray) -> int:
+    """Where a link that starts here ends, or 0."""
+    if not (
+        starts_with(data, position, end, _HTTP, 0x20)
+        or starts_with(data, position, end, _HTTPS, 0x20)
+        or (starts_with(data, position, end, _WWW, 0x20) and is_letter(byte_at(data, position + 4, end)))
+    ):
+        return 0
+    while True:
+        code, after = read(data, position, end, table)
+        if not ord(" ") < code < 0x7F or code in (ord('"'), ord("<"), ord(">"), ord("]"), ord(")")):
+            return position
+        position = after
+
+
+@inlined
+def _name_end(data: NDArray, position: int, end: int) -> int:
+    while position < end and (is_letter(data[position]) or is_digit(data[position]) or data[position] == ord("_")):
+        position += 1
+    return position
+
+
+@helper
+def _read_cluster(
+    data: NDArray, position: int, end: int, table: NDArray, letters: NDArray, size: int
+) -> tuple[int, int, int]:
+    """Read an emoji, a flag, or one character of a script without spaces, with all that attaches to it."""
+    code, position = read(data, position, end, table)
+    kind, limit = class_of(table, code), size + _MAX_EMOJI_BYTES
+    following, after = read(data, position, end, table)
+    if kind == chars.REGIONAL:
+        if class_of(table, following) == chars.REGIONAL:
+            return after, write(letters, write(letters, size, code), following), EMOJI
+        return position, write(letters, size, code - 0x1F1E6 + ord("a")), WORD  # alone, it shows as a letter
+    size = write(letters, size, folded(table, code))
+    attaches = chars.MARK if kind == chars.UNSPACED else chars.SKIN_TONE
+    while size < limit:
+        if class_of(table, following) == attaches:
+            size = write(letters, size, following)
+        elif following == _JOINER and class_of(table, read(data, after, end, table)[0]) == chars.EMOJI == kind:
+            joined, after = read(data, after, end, table)
+            size = write(letters, write(letters, size, _JOINER), joined)
+        elif following != _VARIATION:
+            break
+        position = after
+        following, after = read(data, position, end, table)
+    return position, size, UNSPACED if kind == chars.UNSPACED else EMOJI
+
+
+@helper
+def _read_token(
+    data: NDArray,
+    begin: int,
+    position: int,
+    end: int,
+    in_hashtag: bool,
+    keep_accents: bool,
+    table: NDArray,
+    word: NDArray,
+    letters: NDArray,
+    size: int,
+) -> tuple[int, int, int]:
+    """Read whatever stands at a position. Return where it ends, the new size of `letters`, and its kind."""
+    code, after = read(data, position, end, table)
+    kind, plain = class_of(table, code), folded(table, code)
+    if kind >= chars.UNSPACED:
+        return _read_cluster(data, position, end, table, letters, size)
+    link_end = _link_end(data, position, end, table) if plain == ord("h") or plain == ord("w") else 0
+    if link_end:
+        return link_end, _copy(letters, size, _LINK_SPELLING), LINK
+    is_symbol_word = data[position] in (ord("$"), ord("@")) and symbol_starts_word(data, position, end)
+    if chars.LATIN <= kind <= chars.DIGIT or is_symbol_word:
+        count, after = gather(data, begin, position, end, in_hashtag, table, word)
+        size, kind = spell(word, count, keep_accents, table, letters, size)
+        return after, size, WORD if kind == chars.LATIN else NUMBER if kind == chars.DIGIT else OTHER_SCRIPT
+    name_end = _name_end(data, after, end) if code == ord("@") else after
+    if name_end > after:
+        return name_end, _copy(letters, size, _MENTION_SPELLING), MENTION
+    if data[position] == ord("<"):
+        return max(after, tag_end(data, position, end)), size, _NOTHING
+    if plain < 0x80 and _IS_TOKEN[plain]:
+        return after, write(letters, size, plain), PUNCTUATION
+    return after, size, _NOTHING
+
+
+@inlined
+def _is_single_letter(marks: NDArray, token: int) -> bool:
+    return marks[token, KIND] == WORD and marks[token + 1, SPELLING] - marks[token, SPELLING] == 1
+
+
+@inlined
+def _spaced_run(data: NDArray, marks: NDArray, letters: NDArray, first: int, count: int) -> int:
+    """How many tokens from `first` are one word's letters, all parted in the same way; at least 1."""
+    if first + 2 >= count or not _is_single_letter(marks, first):
+        return 1
+    gap_start = marks[first, END]
+    gap = marks[first + 1, START] - gap_start
+    last, chat_only = first, _IS_CHAT_WORD[letters[marks[first, SPELLING]]]
+    while last + 1 < min(count, first + MAX_WORD) and _is_single_letter(marks, last + 1):
+        same = gap <= 4 and marks[last + 1, START] - marks[last, END] == gap
+        for offset in range(gap if same else 0):
+            same &= data[marks[last, END] + offset] == data[gap_start + offset] != ord(",")
+        if not same:
+            break
+        last += 1
+        chat_only &= _IS_CHAT_WORD[letters[marks[last, SPELLING]]]
+    # "u r a" is three words.
+    return last + 1 - first if last >= first + 2 and not (chat_only and data[gap_start] == ord(" ")) else 1
+
+
+@helper
+def _join_spaced_letters(
+    data: NDArray, marks: NDArray, keys: NDArray, letters: NDArray, first: int, count: int
+) -> int:
+    """Make one token of "w o r d" or "w.o.r.d", in place. Return the new count of tokens."""
+    kept = token = first
+    while token < count:
+        run = _spaced_run(data, marks, letters, token, count)
+        keys[kept] = key_of(letters, marks[token, SPELLING], marks[token + run, SPELLING])
+        marks[kept, START], marks[kept, END] = marks[token, START], marks[token + run - 1, END]
+        marks[kept, SPELLING], marks[kept, KIND] = marks[token, SPELLING], marks[token, KIND]
+        kept, token = kept + 1, token + run
+    return kept
+
+
+@kernel
+def scan(
+    data: NDArray,
+    offsets: NDArray,
+    keep_accents: bool,
+    table: NDArray,
+    word: NDArray,
+    rows: NDArray,
+    marks: NDArray,
+    keys: NDArray,
+    letters: NDArray,
+) -> int:
+    """Tokenise the texts between `offsets`, filling `rows`, `marks`, `keys` and `letters`. Return the count."""
+    count = size = 0
+    short_cut_end = data.size - WINDOW - 1
+    for row in range(offsets.size - 1):
+        first = rows[row] = count
+        position = begin = offsets[row]
+        end = offsets[row + 1]
+        hashtag_goes_on, singles, is_spaced = -1, 0, False
+        while position < end:
+            start, spelling, byte = position, size, np.int64(data[np.uint64(position)])
+            is_plain = is_letter(byte) and position < short_cut_end and position != hashtag_goes_on
+            length = _plain_word_length(data, position, end) if is_plain else 0
+            if length:
+                low, high = load_eight(data, position) | _LOWER_CASE, load_eight(data, position + 8) | _LOWER_CASE
+                store_eight(letters, size, low)
+                store_eight(letters, size + 8, high)
+                key, kind = short_key(low, high, length, 0), WORD
+                stop, size = position + length, size + length
+                position = stop + (byte_at(data, stop, end) == ord(" "))
+            elif _IS_IGNORED[np.uint64(byte)]:
+                position += 1
+                continue
+            else:
+                if _IS_TOKEN[np.uint64(byte)]:
+                    position, size, kind = position + 1, write(letters, size, byte), PUNCTUATION
+                else:
+                    in_hashtag = position == hashtag_goes_on
+                    position, size, kind = _read_token(
+                        data, begin, position, end, in_hashtag, keep_accents, table, word, letters, size
+                    )
+                    if byte == ord("#") or (in_hashtag and kind == WORD):
+                        hashtag_goes_on = position
+                    if kind == _NOTHING:
+                        continue
+                stop, key = position, key_of(letters, spelling, size)
+                if kind == PUNCTUATION:
+                    # Keep one of a run, and no full stop of an abbreviation or a file name.
+                    is_inner = byte == ord(".") and (singles > 0 or is_letter(byte_at(data, position, end)))
+                    if is_inner or (count > first and keys[count - 1] == key):
+                        size = spelling
+                        continue
+                elif kind == MENTION and count > first and _is_retweet_mark(data, marks, count - 1):
+                    count -= 1
+                    spelling = marks[count, SPELLING]
+                    size = _copy(letters, spelling, _MENTION_SPELLING)
+            slot = np.uint64(count)
+            marks[slot, START], marks[slot, END] = start, stop
+            marks[slot, SPELLING], marks[slot, KIND] = spelling, kind
+            keys[slot] = key
+            count += 1
+            singles = (singles + 1) * ((size - spelling == 1) & (kind == WORD))
+            is_spaced |= singles >= 3
+        marks[count, SPELLING] = size
+        if is_spaced:
+            count = _join_spaced_letters(data, marks, keys, letters, first, count)
+    rows[offsets.size - 1] = count
+    marks[count, SPELLING] = size
+    return count
+
+
+@inlined
+def _is_retweet_mark(data: NDArray, marks: NDArray, token: int) -> bool:
+    start = marks[token, START]
+    return marks[token, END] - start == 2 and data[start] == ord("R") and data[start + 1] == ord("T")

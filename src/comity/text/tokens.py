@@ -1,0 +1,164 @@
+"""Tokens of a batch of texts, and the tokeniser's settings."""
+
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.arrays import Arrays, require
+from comity.compiled.jit import kernel
+from comity.compiled.keys import PADDING, key_of
+from comity.errors import SettingsError
+from comity.text.characters import unicode_table
+from comity.text.packing import Packed, pack_one
+from comity.text.scanner import END, KIND, SPELLING, START, WORD, scan
+from comity.text.words import MAX_RUN, MAX_WORD
+
+TOKENISER_VERSION = 1
+_MAX_GROWTH = 3  # bytes of spelling per byte of text; the worst is "@a", which becomes "@user"
+
+
+class Words(NamedTuple):
+    """Normalised spellings, with no Python object for each. Rows of `marks` are as in the scanner."""
+
+    marks: NDArray
+    keys: NDArray
+    letters: NDArray
+
+    @classmethod
+    def of(cls, spellings: list[str]) -> "Words":
+        encoded = [spelling.encode(errors="surrogatepass") for spelling in spellings]
+        return cls.from_bytes(b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded)))
+
+    @classmethod
+    def from_bytes(cls, letters: bytes | NDArray, sizes: NDArray) -> "Words":
+        marks = np.zeros((len(sizes) + 1, 4), np.int32)
+        marks[1:, SPELLING], marks[:, KIND] = np.cumsum(sizes), WORD
+        padded = np.concatenate([np.frombuffer(letters, np.uint8), np.zeros(PADDING, np.uint8)])
+        words = cls(marks, np.empty(len(sizes), np.uint64), padded)
+        _fill_keys(*words)
+        return words
+
+    @classmethod
+    def concatenate(cls, parts: list["Words"]) -> "Words":
+        parts = parts or [cls.of([])]
+        words = cls.from_bytes(b"".join(map(cls.to_bytes, parts)), np.concatenate([part.sizes for part in parts]))
+        words.kinds[:] = np.concatenate([part.kinds for part in parts])
+        return words
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> "Words":
+        letters, sizes = arrays.get("words.letters", np.uint8, None), arrays.get("words.sizes", np.uint32, None)
+        require(sizes.sum(dtype=np.int64) == len(letters) < 2**31, "the words do not match their sizes")
+        return cls.from_bytes(letters, sizes)
+
+    def arrays(self) -> dict[str, NDArray]:
+        return {"words.letters": np.frombuffer(self.to_bytes(), np.uint8), "words.sizes": self.sizes.astype(np.uint32)}
+
+    @property
+    def kinds(self) -> NDArray:
+        return self.marks[:-1, KIND]
+
+    @property
+    def sizes(self) -> NDArray:
+        return np.diff(self.marks[:, SPELLING])
+
+    def to_bytes(self) -> bytes:
+        return self.letters[: self.marks[-1, SPELLING]].tobytes()
+
+    def to_list(self) -> list[str]:
+        letters = self.to_bytes()
+        return [letters[a:b].decode(errors="replace") for a, b in pairwise(self.marks[:, SPELLING].tolist())]
+
+    def take(self, indices: NDArray) -> "Words":
+        positions, bounds = ranges(self.marks[indices, SPELLING], self.marks[indices + 1, SPELLING])
+        marks = self.marks[np.append(indices, -1)]
+        marks[:, SPELLING] = bounds
+        return Words(marks, self.keys[indices], np.append(self.letters[positions], np.zeros(PADDING, np.uint8)))
+
+
+class Tokens(NamedTuple):
+    """The tokens of text i are those from `rows[i]` up to `rows[i + 1]`."""
+
+    texts: Packed
+    rows: NDArray
+    words: Words
+
+    @property
+    def byte_ranges(self) -> NDArray:
+        """Each token's start and end in `texts.data`."""
+        return self.words.marks[:-1, START : END + 1]
+
+    def without(self, dropped: NDArray) -> "Tokens":
+        """These tokens less those marked, which are also blanked in the texts."""
+        kept = np.flatnonzero(~dropped)
+        data = self.texts.data.copy()
+        data[ranges(*self.byte_ranges[dropped].T)[0]] = ord(" ")
+        return Tokens(self.texts._replace(data=data), np.searchsorted(kept, self.rows), self.words.take(kept))
+
+
+@dataclass(frozen=True)
+class Tokeniser:
+    """Splits texts into normalised tokens.
+
+    `pattern` replaces the built-in rules: its matches, in lower case, are the tokens. `keep_accents` is
+    for languages such as Vietnamese, where accents tell words apart more often than they hide them.
+
+    >>> Tokeniser().split("RT @sam: what an 1d10t!!")
+    ['@user', 'what', 'an', 'idiot', '!']
+    """
+
+    pattern: str | None = None
+    keep_accents: bool = False
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.pattern or "")
+        except re.error as error:
+            raise SettingsError(f"The token pattern {self.pattern!r} is not a regular expression: {error}.") from None
+
+    def __call__(self, texts: Packed) -> Tokens:
+        if self.pattern:
+            return _match(re.compile(self.pattern), texts)
+        capacity = len(texts.data) + 1
+        rows = np.empty(len(texts.offsets), np.int64)
+        marks, keys = np.empty((capacity, 4), np.int32), np.empty(capacity, np.uint64)
+        letters = np.empty(_MAX_GROWTH * capacity + PADDING, np.uint8)
+        word = np.empty(MAX_WORD + MAX_RUN, np.int32)
+        count = scan(texts.data, texts.offsets, self.keep_accents, unicode_table(), word, rows, marks, keys, letters)
+        return Tokens(texts, rows, Words(marks[: count + 1], keys[:count], letters))
+
+    def split(self, text: str) -> list[str]:
+        return self(pack_one(text)).words.to_list()
+
+
+def ranges(starts: NDArray, stops: NDArray) -> tuple[NDArray, NDArray]:
+    """All the ranges' members in one array, and the bounds of each range within it."""
+    sizes = stops.astype(np.int64) - starts
+    bounds = np.concatenate([[0], np.cumsum(sizes)])
+    return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes), bounds
+
+
+def _match(pattern: re.Pattern[str], texts: Packed) -> Tokens:
+    spellings, places, rows = [], [], [0]
+    for row in range(texts.count):
+        text, done, end = texts.text(row), 0, int(texts.offsets[row])
+        for match in pattern.finditer(text):
+            if match[0]:
+                start = end + len(text[done : match.start()].encode(errors="surrogatepass"))
+                done, end = match.end(), start + len(match[0].encode(errors="surrogatepass"))
+                spellings.append(match[0].lower())
+                places.append((start, end))
+        rows.append(len(spellings))
+    tokens = Tokens(texts, np.array(rows), Words.of(spellings))
+    tokens.byte_ranges[:] = np.reshape(places, (-1, 2))
+    return tokens
+
+
+@kernel
+def _fill_keys(marks: NDArray, keys: NDArray, letters: NDArray) -> None:
+    for index in range(keys.size):
+        keys[index] = key_of(letters, marks[index, SPELLING], marks[index + 1, SPELLING])
