@@ -1,0 +1,122 @@
+"""Edits of real and written texts, for the teacher to label. Near neighbours show where the line runs."""
+
+import random
+import re
+import unicodedata
+from collections import Counter, defaultdict
+
+import pandas as pd
+
+from recipes.corpora import SEEDS, SENTENCE
+
+_WORD = re.compile(r"[A-Za-z][A-Za-z']+")
+_AUXILIARY = re.compile(r"\b(is|are|am|was|were|should|would|will|can|do|does|did)(n['’]?t| not)?\b", re.IGNORECASE)
+_SUBJECT = re.compile(r"\b(I|we|they) (?=[a-z])", re.IGNORECASE)
+_EMOJI = [chr(code) for code in (*range(0x2600, 0x27C0), *range(0x1F300, 0x1FB00)) if unicodedata.name(chr(code), "")]
+_IS_EMOJI = frozenset(_EMOJI)
+_FORMS = ["adjective", "singular", "plural"]
+
+
+class Editor:
+    """Each method returns a changed text, or None where it does not apply."""
+
+    def __init__(self, texts: list[str], vocabulary: list[str]) -> None:
+        self.random, self.vocabulary = random.Random(0), vocabulary
+        groups = pd.read_csv(SEEDS / "groups.tsv", sep="\t")
+        self.terms = {form: groups[form].dropna().tolist() for form in _FORMS}
+        self.form_of = {term.lower(): form for form in reversed(_FORMS) for term in self.terms[form]}
+        longest_first = sorted(self.form_of, key=len, reverse=True)
+        self.group = re.compile(rf"\b(?:{'|'.join(map(re.escape, longest_first))})\b", re.IGNORECASE)
+        self.used_emoji = list(Counter(c for text in texts for c in text if c > "\u25ff" and c in _IS_EMOJI))
+        self.emoji_for = defaultdict(list)
+        for emoji in self.used_emoji:
+            name = unicodedata.name(emoji).lower().replace(" face", "").split()
+            if len(name) <= 2:
+                self.emoji_for[name[-1]].append(emoji)
+
+    def swap_group(self, text: str) -> str | None:
+        if match := self.group.search(text):
+            return re.sub(rf"\b{match[0]}\b", self.random.choice(self.terms[self.form_of[match[0].lower()]]), text)
+        return None
+
+    def insert_group(self, text: str) -> str | None:
+        """Name a group in a text that had none, so that the name alone predicts nothing."""
+        if match := re.search(r"\b(people|person|man|woman|guy|girl|friend|kids?|family|dude|men|women)\b", text):
+            return f"{text[: match.start()]}{self.random.choice(self.terms['adjective'])} {text[match.start() :]}"
+        if match := re.search(r"\b[Tt]hey\b", text):
+            return text[: match.start()] + self.random.choice(self.terms["plural"]) + text[match.end() :]
+        return None
+
+    def negate(self, text: str) -> str | None:
+        if matches := list(_AUXILIARY.finditer(text)):
+            match = self.random.choice(matches)
+            verb = match[1] if match[2] else match[1] + self.random.choice([" not", " not", " never"])
+            return text[: match.start()] + verb + text[match.end() :]
+        if match := _SUBJECT.search(text):
+            return text[: match.end()] + self.random.choice(["don't ", "do not ", "never "]) + text[match.end() :]
+        return None
+
+    def window(self, text: str) -> str | None:
+        words, size = text.split(), self.random.randint(2, 9)
+        start = self.random.randrange(max(len(words) - size, 0) + 1)
+        return " ".join(words[start : start + size]) if len(words) > size else None
+
+    def substitute(self, text: str) -> str | None:
+        """Put any word of the language into a short text: most are too rare in the corpora to learn."""
+        words = [match for match in _WORD.finditer(text) if len(match[0]) > 3]
+        if not words or len(text) > 60:
+            return None
+        match = self.random.choice(words)
+        word = self.vocabulary[int(len(self.vocabulary) * self.random.random() ** 1.5)]
+        return text[: match.start()] + word + text[match.end() :]
+
+    def add_emoji(self, text: str) -> str | None:
+        if len(text) > 120:
+            return None
+        if named := [match for match in _WORD.finditer(text) if match[0].lower().rstrip("s") in self.emoji_for]:
+            match = self.random.choice(named)
+            emoji = self.random.choice(self.emoji_for[match[0].lower().rstrip("s")])
+            return text[: match.start()] + emoji + text[match.end() :]
+        return f"{text} {self.random.choice(self.used_emoji) * self.random.randint(1, 2)}"
+
+    def swap_emoji(self, text: str) -> str | None:
+        found = [c for c in text if c in _IS_EMOJI]
+        return text.replace(self.random.choice(found), self.random.choice(self.used_emoji)) if found else None
+
+    def many(self, edit, texts: list[str], count: int) -> list[str]:
+        edited = (edit(self.random.choice(texts)) for _ in range(12 * count))
+        return [text for text, _ in zip(filter(None, edited), range(count), strict=False)]
+
+
+
+
+
+def vary(corpora: pd.DataFrame, written: list[str], vocabulary: list[str], scale: float) -> pd.DataFrame:
+    """Every text for the teacher, with the way it was made."""
+    rows = corpora[corpora.split == "train"]
+    real = rows.text.tolist()
+    sentences = [found.strip() for text in real if len(text) > 200 for found in SENTENCE.findall(text)[:6] if len(found) > 12]
+    hard = rows.text[rows.source.str.match("dynahate|hatemoji|measuring|seed")].tolist()
+    short = [text for text in hard * 4 + real + sentences + written if len(text) < 200]
+    editor = Editor(real, vocabulary)
+    with_groups = [text for text in short if editor.group.search(text)]
+    with_emoji = [text for text in short if not text.isascii() and not _IS_EMOJI.isdisjoint(text)]
+    seen = Counter(word.lower() for text in real for word in _WORD.findall(text))
+    kinds = {
+        "real": real,
+        "sentence": sentences,
+        "written": written,
+        "word": [*vocabulary, *(word for word, count in seen.items() if count > 1), *editor.form_of, *_EMOJI],
+    }
+    for edit, texts, count in (
+        (editor.swap_group, with_groups, 350_000),
+        (editor.insert_group, short, 100_000),
+        (editor.negate, with_groups + short[::4], 150_000),
+        (editor.window, short, 300_000),
+        (editor.substitute, short, 400_000),
+        (editor.add_emoji, with_groups + short[::4], 100_000),
+        (editor.swap_emoji, with_emoji, 100_000),
+    ):
+        kinds[edit.__name__] = editor.many(edit, texts, int(count * scale))
+    table = pd.concat([pd.DataFrame({"text": texts, "kind": kind}) for kind, texts in kinds.items()])
+    return table[table.text != ""].drop_duplicates("text").reset_index(drop=True)

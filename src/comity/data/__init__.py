@@ -1,0 +1,1 @@
+"""Files in and out, labels, and splits. One reader serves every command."""

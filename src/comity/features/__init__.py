@@ -1,0 +1,1 @@
+"""Word and character n-grams, as counts or TF-IDF."""

@@ -1,0 +1,13 @@
+"""Logistic regression, each class against the rest."""
+
+from functools import partial
+
+from comity.learners import svm
+from comity.learners.base import Learner
+from comity.learners.solvers import fit_one_against_rest
+
+LEARNER = Learner(
+    partial(fit_one_against_rest, logistic=True),
+    params={"C": 2.0, "tol": 0.02, "max_iter": 100},
+    grid=svm.LEARNER.grid | {"C": [0.03, 0.1, 0.3, 1.0, 2.0, 5.0, 15.0]},
+)

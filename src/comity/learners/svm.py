@@ -1,0 +1,19 @@
+"""A linear support vector machine with the squared hinge loss, each class against the rest."""
+
+from functools import partial
+
+from comity.learners.base import Learner
+from comity.learners.solvers import fit_one_against_rest
+
+LEARNER = Learner(
+    partial(fit_one_against_rest, logistic=False),
+    params={"C": 0.1, "tol": 0.02, "max_iter": 100},
+    grid={
+        "ngrams": [(1, 2), (1, 1), (1, 3)],
+        "char_ngrams": [(3, 5), (1, 4), None],
+        "min_df": [2, 5],
+        "class_weight": ["sqrt", "balanced", "none"],
+        "C": [0.003, 0.01, 0.03, 0.1, 0.3, 1.0],
+    },
+    gives="distances",
+)

@@ -1,0 +1,252 @@
+"""A small recurrent network in integer arithmetic.
+
+Each word sets a gate and a push for every channel: `state = clip(gate * state + push, 0, 1)`. A gate near
+one remembers, zero forgets, and a negative gate lets what came before hold a word back, as "not" does.
+The head sees the peak of each channel. Gates and pushes depend on the word alone, so they are ready-made
+for known words: a token costs one look-up and a few vector instructions.
+"""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.arrays import Arrays, require
+from comity.compiled import lanes
+from comity.compiled.jit import helper, inlined, kernel
+from comity.compiled.keys import find, home, new_table
+from comity.compiled.lanes import LANES
+from comity.compiled.machine import prefetch
+from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
+from comity.scorers.base import Evidence, Scorer
+from comity.text.scanner import SPELLING
+from comity.text.tokens import Tokens, Words, ranges
+
+CHANNELS = 2 * LANES
+"""Fixed, so that the state stays in registers."""
+VECTOR_LIMIT, GATE_LIMIT = 127 / 64, 127 / 128
+"""The largest values that int8 holds. Training keeps within them."""
+
+_ROW = 2 * CHANNELS
+# How many units make 1.0 in each array of Weights. Inputs to each layer are in 256ths.
+_UNITS = (64, 64, 2**12, 2**20, 2**12, 2**20, 1, 1)
+_TYPES = (np.int8, np.int8, np.int16, np.int32, np.int16, np.int32, np.float32, np.float32)
+_CONTEXTS = (0, 2, 6)
+_TOKENS_AT_ONCE = 20_000
+_EVIDENCE_WORDS = 20_000
+
+
+class Weights(NamedTuple):
+    """In floating point. The columns of `cell_weights` are all the gates, then all the pushes."""
+
+    word_vectors: NDArray
+    subword_vectors: NDArray
+    cell_weights: NDArray
+    cell_bias: NDArray
+    hidden_weights: NDArray
+    hidden_bias: NDArray
+    output_weights: NDArray
+    output_bias: NDArray
+
+    def quantised(self) -> "Weights":
+        return Weights(*map(_quantised, self, _UNITS, _TYPES))
+
+    def dequantised(self) -> "Weights":
+        return Weights(*(array.astype(np.float32) / unit for array, unit in zip(self, _UNITS, strict=True)))
+
+
+def _quantised(array: NDArray, unit: int, dtype: Any) -> NDArray:
+    if dtype is np.float32:
+        return array.astype(dtype)
+    return np.rint(array.astype(np.float64) * unit).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+
+
+class NetworkScorer(Scorer):
+    """`weights` are quantised, and `words` come commonest first."""
+
+    kind = "network"
+
+    def __init__(self, words: Words, weights: Weights) -> None:
+        self.words, self.weights, self.outputs = words, weights, len(weights.output_bias)
+        self._encoder = _aligned(weights.subword_vectors), _paired(weights.cell_weights), weights.cell_bias
+        self._head = _paired(weights.hidden_weights), weights.hidden_bias, weights.output_weights.T.flatten(), weights.output_bias
+        self._table, self._cells = new_table(words.keys), _aligned(np.empty(len(words.keys) * _ROW, np.int8))
+        self._scratch_size = _SCRATCH + len(weights.cell_weights) + len(weights.hidden_bias)
+        scratch = np.empty(self._scratch_size, np.int32)
+        _encode_all(words.marks, words.letters, weights.word_vectors, *self._encoder, scratch, self._cells)
+
+    def margins(self, tokens: Tokens) -> NDArray:
+        return self._margins(tokens.rows, tokens.words)
+
+    def _margins(self, rows: NDArray, words: Words) -> NDArray:
+        margins = np.empty((len(rows) - 1, self.outputs), np.float32)
+        scratch = np.empty(self._scratch_size + len(words.keys), np.int32)
+        _score(rows, *words, self._table, self._cells, *self._encoder, *self._head, scratch, margins)
+        return margins
+
+    def attribute(self, tokens: Tokens, output: int) -> NDArray:
+        """How much likelier a word makes the label, averaged over itself alone and two widths of context.
+
+        Removing a word from the whole text would show nothing where a second word says the same.
+        """
+        count = len(tokens.words.keys)
+        weights = np.zeros(count)
+        for first in range(0, count, _TOKENS_AT_ONCE):
+            centres = np.tile(np.arange(first, min(first + _TOKENS_AT_ONCE, count)), len(_CONTEXTS))
+            reach = np.repeat(_CONTEXTS, len(centres) // len(_CONTEXTS))
+            around, bounds = ranges(np.maximum(centres - reach, 0), np.minimum(centres + reach + 1, count))
+            without = around[around != np.repeat(centres, np.diff(bounds))]
+            rows = np.append(bounds, bounds[-1] + (bounds - np.arange(len(bounds)))[1:])
+            margins = self._margins(rows, tokens.words.take(np.append(around, without)))[:, output]
+            present, absent = (0.5 + 0.5 * np.tanh(margins / 2)).reshape(2, len(_CONTEXTS), -1).mean(axis=1)
+            weights[first : first + len(present)] = present - absent
+        return weights
+
+    def evidence(self) -> Evidence:
+        words = self.words.take(np.arange(min(len(self.words.keys), _EVIDENCE_WORDS)))
+        margins = self._margins(np.arange(len(words.keys) + 1), words)
+        return Evidence(words.to_list(), margins - np.median(margins, axis=0), "margin of the word alone")
+
+    def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
+        return {}, self.words.arrays() | self.weights._asdict()
+
+    @classmethod
+    def restore(cls, settings: dict[str, Any], arrays: Arrays) -> Self:
+        words = Words.restore(arrays)
+        word_size = arrays.get("word_vectors", np.int8, None, None).shape[1]
+        buckets, subword_size = arrays.get("subword_vectors", np.int8, None, None).shape
+        hidden, outputs = arrays.get("output_weights", np.float32, None, None).shape
+        inputs = word_size + subword_size
+        require(buckets and not (hidden % LANES or word_size % 2 or subword_size % 2), "the network's sizes are wrong")
+        shapes = (len(words.keys), word_size), (buckets, subword_size), (inputs, _ROW), (_ROW,)
+        shapes += (CHANNELS, hidden), (hidden,), (hidden, outputs), (outputs,)  # type: ignore[assignment]
+        parts = zip(Weights._fields, _TYPES, shapes, strict=True)
+        return cls(words, Weights(*(arrays.get(name, dtype, *shape) for name, dtype, shape in parts)))
+
+
+def _aligned(array: NDArray) -> NDArray:
+    """A copy that starts on a cache line."""
+    room = np.empty(array.nbytes + 64, np.uint8)
+    start = -room.ctypes.data % 64
+    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
+
+
+def _paired(matrix: NDArray) -> NDArray:
+    """A matrix in the order that `add_pair_products` reads: by block of LANES columns, then by pair of rows."""
+    rows, columns = matrix.shape
+    return _aligned(matrix.reshape(rows // 2, 2, columns // LANES, LANES).transpose(2, 0, 3, 1)).reshape(-1)
+
+
+# One scratch array serves a call, as each array costs as much to pass as a few words do to score.
+_BUCKETS, _SKELETON, _TOTALS, _CELL, _PEAKS, _SCRATCH = np.cumsum(
+    [0, MAX_SUBWORDS, SCRATCH_BYTES, _ROW, _ROW // 4, CHANNELS // 2]
+).tolist()
+
+
+@inlined
+def _layer(weights: NDArray, bias: NDArray, inputs: NDArray, first: int, count: int, out: NDArray) -> None:
+    """`out = inputs[first:count] @ weights[first:count] + bias`."""
+    for column in range(0, bias.size, LANES):
+        totals = lanes.load(bias, column)
+        for row in range(first, count, 2):
+            totals = lanes.add_pair_products(weights, column * count + row * LANES, inputs, row, totals)
+        lanes.store(out, column, totals)
+
+
+@helper
+def _encode(
+    letters: NDArray, start: int, end: int, first: int, vectors: NDArray, weights: NDArray, bias: NDArray, scratch: NDArray, cell: NDArray
+) -> None:
+    """A word's gates and pushes. Its own vector is in the scratch inputs, unless `first` skips past them."""
+    count, width = weights.size // _ROW, vectors.shape[1]
+    inputs = scratch[_SCRATCH:].view(np.int16)
+    pieces = inputs[count - width : count]
+    for column in range(width):
+        pieces[column] = 0
+    found = subwords(letters, start, end, len(vectors), scratch[_SKELETON:_TOTALS].view(np.uint8), scratch)
+    for index in range(found):
+        prefetch(vectors, scratch[index] * width)
+    for index in range(found):
+        vector = vectors[np.uint64(scratch[index])]
+        for column in range(width):
+            pieces[column] += vector[column]
+    scale = np.float32(4 / math.sqrt(max(found, 1)))
+    for column in range(width):
+        pieces[column] = np.int32(np.rint(scale * np.float32(pieces[column])))
+    totals = scratch[_TOTALS:_CELL]
+    _layer(weights, bias, inputs, first, count, totals)
+    for column in range(_ROW):
+        cell[column] = min(max(np.int32(totals[column] + 2**12) >> 13, -128), 127)
+
+
+@kernel
+def _encode_all(
+    marks: NDArray, letters: NDArray, own: NDArray, vectors: NDArray, weights: NDArray, bias: NDArray, scratch: NDArray, cells: NDArray
+) -> None:
+    inputs = scratch[_SCRATCH:].view(np.int16)
+    for word in range(len(own)):
+        for column in range(own.shape[1]):
+            inputs[column] = 4 * own[word, column]
+        start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
+        _encode(letters, start, end, np.int64(0), vectors, weights, bias, scratch, cells[word * _ROW :])
+
+
+@inlined
+def _advance(state: Any, cells: NDArray, offset: int) -> Any:
+    """States are in 256ths, gates and pushes in 128ths. Saturation is the clip at one."""
+    push = lanes.add_saturating(lanes.shift_left(lanes.load(cells, offset + CHANNELS), 8), 64)
+    total = lanes.add_saturating(lanes.multiply(state, lanes.load(cells, offset)), push)
+    return lanes.maximum(lanes.shift_right(total, 7), 0)
+
+
+@kernel
+def _score(
+    rows: NDArray,
+    marks: NDArray,
+    keys: NDArray,
+    letters: NDArray,
+    table: NDArray,
+    cells: NDArray,
+    vectors: NDArray,
+    cell_weights: NDArray,
+    cell_bias: NDArray,
+    hidden_weights: NDArray,
+    hidden_bias: NDArray,
+    output_weights: NDArray,
+    output_bias: NDArray,
+    scratch: NDArray,
+    margins: NDArray,
+) -> None:
+    last, word_size = keys.size - 1, cell_weights.size // _ROW - vectors.shape[1]
+    ids = scratch[scratch.size - keys.size :]
+    cell, peaks = scratch[_CELL:_PEAKS].view(np.int8), scratch[_PEAKS:_SCRATCH].view(np.int16)
+    hidden = scratch[_SCRATCH : _SCRATCH + hidden_bias.size]
+    for token in range(keys.size):
+        prefetch(table, home(table, keys[np.uint64(min(token + 16, last))]))
+        ids[token] = find(table, keys[token])
+
+    for row in range(len(margins)):
+        low = high = low_peak = high_peak = lanes.zeros()
+        for token in range(rows[row], rows[row + 1]):
+            ahead = np.int64(ids[np.uint64(min(token + 12, last))]) * _ROW
+            for line in range(0, _ROW, 64):
+                prefetch(cells, ahead + line)
+            offset = np.int64(ids[np.uint64(token)]) * _ROW
+            if offset >= 0:
+                low, high = _advance(low, cells, offset), _advance(high, cells, offset + LANES)
+            else:
+                start, end = marks[token, SPELLING], marks[token + 1, SPELLING]
+                _encode(letters, start, end, word_size, vectors, cell_weights, cell_bias, scratch, cell)
+                low, high = _advance(low, cell, np.int64(0)), _advance(high, cell, np.int64(LANES))
+            low_peak, high_peak = lanes.maximum(low_peak, low), lanes.maximum(high_peak, high)
+        lanes.store(peaks, 0, low_peak)
+        lanes.store(peaks, LANES, high_peak)
+        _layer(hidden_weights, hidden_bias, peaks, np.int64(0), np.int64(CHANNELS), hidden)
+        for output in range(output_bias.size):
+            total = np.float32(0)
+            for unit in range(0, hidden.size, LANES):
+                total += lanes.rectified_dot(output_weights, output * hidden.size + unit, lanes.load(hidden, unit))
+            margins[row, output] = output_bias[output] + total * np.float32(2**-20)
