@@ -59,7 +59,9 @@ class Build:
     def varied(self) -> pd.DataFrame:
         from recipes.variations import vary
 
-        return vary(self.gathered, self.written.text.tolist(), self.vocabulary.word.tolist(), self.options.scale)
+        return vary(
+            self.gathered, self.written.text.tolist(), self.vocabulary.word.tolist(), self.options.scale
+        )
 
     @step
     def labelled(self) -> pd.DataFrame:
@@ -70,7 +72,9 @@ class Build:
         development = self.gathered[self.gathered.split == "dev"]
         teacher.report(development, teacher.label(scorer, development.text.tolist()))
         table = pd.concat([self.varied, development[["text"]].assign(kind="dev")], ignore_index=True)
-        table[corpora.LABELS] = np.rint(8 * teacher.label(scorer, table.text.tolist())).clip(-127, 127).astype(np.int8)
+        table[corpora.LABELS] = (
+            np.rint(8 * teacher.label(scorer, table.text.tolist())).clip(-127, 127).astype(np.int8)
+        )
         return table
 
 
@@ -80,7 +84,9 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where steps are saved")
     parser.add_argument("--teacher", default="FacebookAI/roberta-large")
     parser.add_argument("--writer", default="HuggingFaceTB/SmolLM2-135M")
-    parser.add_argument("--scale", type=float, default=1.0, help="share of the written and edited texts to make")
+    parser.add_argument(
+        "--scale", type=float, default=1.0, help="share of the written and edited texts to make"
+    )
     parser.add_argument("--until", default="model", help="the last step to run")
     return parser.parse_args()
 

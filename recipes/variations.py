@@ -10,9 +10,15 @@ import pandas as pd
 from recipes.corpora import SEEDS, SENTENCE
 
 _WORD = re.compile(r"[A-Za-z][A-Za-z']+")
-_AUXILIARY = re.compile(r"\b(is|are|am|was|were|should|would|will|can|do|does|did)(n['’]?t| not)?\b", re.IGNORECASE)
+_AUXILIARY = re.compile(
+    r"\b(is|are|am|was|were|should|would|will|can|do|does|did)(n['’]?t| not)?\b", re.IGNORECASE
+)
 _SUBJECT = re.compile(r"\b(I|we|they) (?=[a-z])", re.IGNORECASE)
-_EMOJI = [chr(code) for code in (*range(0x2600, 0x27C0), *range(0x1F300, 0x1FB00)) if unicodedata.name(chr(code), "")]
+_EMOJI = [
+    chr(code)
+    for code in (*range(0x2600, 0x27C0), *range(0x1F300, 0x1FB00))
+    if unicodedata.name(chr(code), "")
+]
 _IS_EMOJI = frozenset(_EMOJI)
 _FORMS = ["adjective", "singular", "plural"]
 
@@ -36,12 +42,16 @@ class Editor:
 
     def swap_group(self, text: str) -> str | None:
         if match := self.group.search(text):
-            return re.sub(rf"\b{match[0]}\b", self.random.choice(self.terms[self.form_of[match[0].lower()]]), text)
+            return re.sub(
+                rf"\b{match[0]}\b", self.random.choice(self.terms[self.form_of[match[0].lower()]]), text
+            )
         return None
 
     def insert_group(self, text: str) -> str | None:
         """Name a group in a text that had none, so that the name alone predicts nothing."""
-        if match := re.search(r"\b(people|person|man|woman|guy|girl|friend|kids?|family|dude|men|women)\b", text):
+        if match := re.search(
+            r"\b(people|person|man|woman|guy|girl|friend|kids?|family|dude|men|women)\b", text
+        ):
             return f"{text[: match.start()]}{self.random.choice(self.terms['adjective'])} {text[match.start() :]}"
         if match := re.search(r"\b[Tt]hey\b", text):
             return text[: match.start()] + self.random.choice(self.terms["plural"]) + text[match.end() :]
@@ -53,7 +63,11 @@ class Editor:
             verb = match[1] if match[2] else match[1] + self.random.choice([" not", " not", " never"])
             return text[: match.start()] + verb + text[match.end() :]
         if match := _SUBJECT.search(text):
-            return text[: match.end()] + self.random.choice(["don't ", "do not ", "never "]) + text[match.end() :]
+            return (
+                text[: match.end()]
+                + self.random.choice(["don't ", "do not ", "never "])
+                + text[match.end() :]
+            )
         return None
 
     def window(self, text: str) -> str | None:
@@ -73,7 +87,9 @@ class Editor:
     def add_emoji(self, text: str) -> str | None:
         if len(text) > 120:
             return None
-        if named := [match for match in _WORD.finditer(text) if match[0].lower().rstrip("s") in self.emoji_for]:
+        if named := [
+            match for match in _WORD.finditer(text) if match[0].lower().rstrip("s") in self.emoji_for
+        ]:
             match = self.random.choice(named)
             emoji = self.random.choice(self.emoji_for[match[0].lower().rstrip("s")])
             return text[: match.start()] + emoji + text[match.end() :]
@@ -88,14 +104,17 @@ class Editor:
         return [text for text, _ in zip(filter(None, edited), range(count), strict=False)]
 
 
-
-
-
 def vary(corpora: pd.DataFrame, written: list[str], vocabulary: list[str], scale: float) -> pd.DataFrame:
     """Every text for the teacher, with the way it was made."""
     rows = corpora[corpora.split == "train"]
     real = rows.text.tolist()
-    sentences = [found.strip() for text in real if len(text) > 200 for found in SENTENCE.findall(text)[:6] if len(found) > 12]
+    sentences = [
+        found.strip()
+        for text in real
+        if len(text) > 200
+        for found in SENTENCE.findall(text)[:6]
+        if len(found) > 12
+    ]
     hard = rows.text[rows.source.str.match("dynahate|hatemoji|measuring|seed")].tolist()
     short = [text for text in hard * 4 + real + sentences + written if len(text) < 200]
     editor = Editor(real, vocabulary)

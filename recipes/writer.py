@@ -50,7 +50,9 @@ def write(corpora: pd.DataFrame, name: str, count: int, progress) -> list[str]:
         for prompt in prompts:
             wanted = int(count * share / len(prompts))
             for done in range(0, wanted, 16384):
-                ids = torch.tensor(splitter(prompt).input_ids, device=device).repeat(min(wanted - done, 16384), 1)
+                ids = torch.tensor(splitter(prompt).input_ids, device=device).repeat(
+                    min(wanted - done, 16384), 1
+                )
                 written += splitter.backend_tokenizer.decode_batch(_sample(model, ids, splitter.eos_token_id))
                 progress("Writing", len(written), count)
     return [text.strip() for text in written if "\ufffd" not in text]
@@ -59,15 +61,25 @@ def write(corpora: pd.DataFrame, name: str, count: int, progress) -> list[str]:
 def _tune(model, splitter, rows: pd.DataFrame, progress) -> None:
     texts = [re.sub(r"\s+", " ", html.unescape(text[:400])).strip() for text in rows.text]
     lines = [f"{prompt} {text}{splitter.eos_token}" for prompt, text in zip(rows.prompt, texts, strict=True)]
-    ids = [encoding.ids[: _MAX_TOKENS + 8] for encoding in splitter.backend_tokenizer.encode_batch_fast(lines)]
+    ids = [
+        encoding.ids[: _MAX_TOKENS + 8] for encoding in splitter.backend_tokenizer.encode_batch_fast(lines)
+    ]
     sizes, random = np.array([len(line) for line in ids]), np.random.default_rng(0)
-    batches = list(by_length(np.lexsort((random.random(len(sizes)), sizes)), sizes, 16384 if model.device.type == "cuda" else 512))
+    batches = list(
+        by_length(
+            np.lexsort((random.random(len(sizes)), sizes)),
+            sizes,
+            16384 if model.device.type == "cuda" else 512,
+        )
+    )
     optimiser = torch.optim.AdamW(model.parameters(), 6e-4, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(optimiser, len(batches) // 20, len(batches))
     model.train()
     for step, index in enumerate(random.permutation(len(batches))):
         width = sizes[batches[index]].max()
-        labels = torch.tensor([ids[row] + [-100] * (width - sizes[row]) for row in batches[index]], device=model.device)
+        labels = torch.tensor(
+            [ids[row] + [-100] * (width - sizes[row]) for row in batches[index]], device=model.device
+        )
         with torch.autocast("cuda", torch.bfloat16, enabled=model.device.type == "cuda"):
             model(input_ids=labels.clamp(min=0), labels=labels).loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
@@ -86,7 +98,9 @@ def _sample(model, ids, end: int) -> list[list[int]]:
     for step in range(_MAX_TOKENS):
         output = model(input_ids=ids, past_key_values=cache, use_cache=True, logits_to_keep=1)
         cache, logits = output.past_key_values, output.logits[:, -1]
-        chosen = torch.multinomial(torch.softmax(logits / 0.85, -1, dtype=torch.float32), 1)[:, 0].masked_fill(is_done, end)
+        chosen = torch.multinomial(torch.softmax(logits / 0.85, -1, dtype=torch.float32), 1)[
+            :, 0
+        ].masked_fill(is_done, end)
         written[active, step], is_done = chosen, chosen == end
         if step % 4 == 3:
             going = (~is_done).nonzero()[:, 0]

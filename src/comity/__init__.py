@@ -14,12 +14,10 @@ if TYPE_CHECKING:
     from comity.data.dataset import Dataset
     from comity.data.labelled import read_dataset
     from comity.estimator import TextClassifier
-    from comity.experiment.comparison import compare
-    from comity.experiment.evaluation import evaluate
-    from comity.experiment.training import train
     from comity.model import Model, load
     from comity.report.censor import Censor
     from comity.report.words import words
+    from comity.workbench import compare, evaluate, train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,11 +43,11 @@ _HOMES = {
     "Dataset": "data.dataset",
     "Model": "model",
     "TextClassifier": "estimator",
-    "compare": "experiment.comparison",
-    "evaluate": "experiment.evaluation",
+    "compare": "workbench",
+    "evaluate": "workbench",
     "load": "model",
     "read_dataset": "data.labelled",
-    "train": "experiment.training",
+    "train": "workbench",
     "words": "report.words",
 }
 

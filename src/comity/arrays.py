@@ -18,12 +18,16 @@ class Arrays:
         require(name in self._arrays, f"array {name} is missing")
         array = self._arrays[name]
         require(array.dtype == dtype, f"array {name} has type {array.dtype}")
-        fits = array.ndim == len(shape) and all(want in (None, size) for want, size in zip(shape, array.shape, strict=True))
+        fits = array.ndim == len(shape) and all(
+            want in (None, size) for want, size in zip(shape, array.shape, strict=True)
+        )
         require(fits, f"array {name} has shape {array.shape}")
         if array.dtype.kind == "f":
             require(np.isfinite(array).all(), f"array {name} holds values that are not finite")
         if within is not None and array.size:
-            require(int(array.min()) in within and int(array.max()) in within, f"array {name} is out of range")
+            require(
+                int(array.min()) in within and int(array.max()) in within, f"array {name} is out of range"
+            )
         return np.require(array, requirements="CAW")
 
 

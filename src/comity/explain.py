@@ -1,9 +1,9 @@
 """Explanations: each word's weight, and the ranges of the original text to blame."""
 
 import html
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,21 +41,26 @@ class Explanation:
 
     def pieces(self) -> Iterator[tuple[str, bool]]:
         """The whole text in order, each piece with whether it is blamed."""
-        done = 0
-        for span in self.spans:
-            yield self.text[done : span.start], False
-            yield self.text[span.start : span.end], True
-            done = span.end
-        yield self.text[done:], False
+        return pieces(self.text, self.spans)
 
     def redacted(self, mask: str = "*") -> str:
         return "".join(mask * len(piece) if blamed else piece for piece, blamed in self.pieces())
 
     def _repr_html_(self) -> str:
         body = "".join(
-            f"<mark>{html.escape(piece)}</mark>" if blamed else html.escape(piece) for piece, blamed in self.pieces()
+            f"<mark>{html.escape(piece)}</mark>" if blamed else html.escape(piece)
+            for piece, blamed in self.pieces()
         )
         return f'<p style="white-space:pre-wrap"><b>{html.escape(self.label)}</b>: {body}</p>'
+
+
+def pieces(text: str, spans: Iterable[Sequence[Any]]) -> Iterator[tuple[str, bool]]:
+    done = 0
+    for start, end, *_ in spans:
+        yield text[done:start], False
+        yield text[start:end], True
+        done = end
+    yield text[done:], False
 
 
 def heaviest(tokens: Tokens, weights: NDArray) -> NDArray:

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +45,9 @@ class Model:
 
     def __post_init__(self) -> None:
         if self.block and self.decision.exclusive and self.decision.harmless is None:
-            raise SettingsError("Blocked words need a model that knows its harmless class. Train with --harmless.")
+            raise SettingsError(
+                "Blocked words need a model that knows its harmless class. Train with --harmless."
+            )
         _ = self._allowed, self._blocked  # a bad entry fails now, not at the first text
 
     @property
@@ -225,14 +227,25 @@ def _restore(contents: storage.Contents) -> Model:
     about, arrays = msgspec.convert(contents.description, _Description), Arrays(contents.arrays)
     scorer = scorer_class(about.scorer).restore(about.settings, arrays)
     calibration, columns = about.calibration, range(len(about.decision.labels))
-    require(len(calibration.scale) == len(calibration.shift) == scorer.outputs, "the calibration does not fit")
+    require(
+        len(calibration.scale) == len(calibration.shift) == scorer.outputs, "the calibration does not fit"
+    )
     require(calibration.columns == len(columns), "the labels do not fit the scorer")
     require(calibration.exclusive == about.decision.exclusive, "the calibration does not fit the labels")
     require(np.isfinite([calibration.scale, calibration.shift]).all(), "the calibration is not finite")
-    require(all(column in columns for pair in calibration.implications for column in pair), "a label is unknown")
+    require(
+        all(column in columns for pair in calibration.implications for column in pair), "a label is unknown"
+    )
     language = Language.restore(about.language, arrays)
     return Model(
-        about.tokeniser, scorer, calibration, about.decision, language, about.provenance, about.allow, about.block
+        about.tokeniser,
+        scorer,
+        calibration,
+        about.decision,
+        language,
+        about.provenance,
+        about.allow,
+        about.block,
     )
 
 
@@ -258,3 +271,9 @@ def load(
         except (ValueError, KeyError, TypeError, OverflowError, msgspec.ValidationError) as error:
             raise ModelFileError(f"{path} is not a valid comity model: {error}. Train it again.") from error
     return model.with_rules(thresholds=thresholds, allow=allow, block=block)
+
+
+@cache
+def english() -> Language:
+    """What the bundled model knows of English, without the rest of it."""
+    return Language.restore("en", Arrays(storage.read(BUNDLED).arrays))

@@ -46,5 +46,7 @@ class Verdicts:
         return len(self.codes)
 
     def __iter__(self) -> Iterator[Verdict]:
-        for scores, code, judged in zip(self.scores.tolist(), self.codes.tolist(), self.judged.tolist(), strict=True):
+        for scores, code, judged in zip(
+            self.scores.tolist(), self.codes.tolist(), self.judged.tolist(), strict=True
+        ):
             yield Verdict(dict(zip(self.labels, scores, strict=True)), *self.outcomes[code], judged)

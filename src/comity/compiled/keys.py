@@ -14,7 +14,11 @@ PADDING = 16
 
 # Fractional bits of the square roots of 2, 3 and 5. Each holds a byte that UTF-8 never does,
 # so no text can cancel one and zero the product.
-_LEFT, _RIGHT, _MIX = np.uint64(0x6A09E667FFBCC908), np.uint64(0xBB67AE85FFCAA73B), np.uint64(0x3C6EF372FE94F82B)
+_LEFT, _RIGHT, _MIX = (
+    np.uint64(0x6A09E667FFBCC908),
+    np.uint64(0xBB67AE85FFCAA73B),
+    np.uint64(0x3C6EF372FE94F82B),
+)
 _FINGERPRINT = np.uint64(0xFFFFFFFF00000000)
 _INDEX = np.uint64(0xFFFFFFFF)
 _FIRST_BYTES = np.array([(1 << 8 * min(max(count, 0), 8)) - 1 for count in range(-8, 17)], np.uint64)
@@ -104,7 +108,9 @@ def find_all(table: NDArray, keys: NDArray) -> NDArray:
 
 
 @kernel
-def _number(table: NDArray, known: NDArray, count: int, keys: NDArray, numbers: NDArray, fresh: NDArray) -> int:
+def _number(
+    table: NDArray, known: NDArray, count: int, keys: NDArray, numbers: NDArray, fresh: NDArray
+) -> int:
     before = count
     for position in range(keys.size):
         numbers[position] = find_or_add(table, keys[position], count)

@@ -39,7 +39,9 @@ shorts, ints = _Lanes("shorts", _SHORTS), _Lanes("ints", _INTS)
 
 def _call(builder: Any, name: str, left: Any, right: Any) -> Any:
     shape = ir.FunctionType(_SHORTS, [_SHORTS, _SHORTS])
-    return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}i16"), [left, right])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}i16"), [left, right]
+    )
 
 
 @primitive
@@ -75,7 +77,11 @@ def _lanewise(operation: Callable[..., Any]) -> Any:
 
     def typed(typing: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return operation(builder, arguments[0], arguments[1] if right == shorts else splat(builder, arguments[1], LANES))
+            return operation(
+                builder,
+                arguments[0],
+                arguments[1] if right == shorts else splat(builder, arguments[1], LANES),
+            )
 
         return shorts(shorts, shorts if right == shorts else types.int16), build
 
@@ -99,7 +105,9 @@ def add_pair_products(typing: Any, weights: Any, index: Any, inputs: Any, positi
         pair = address(context, builder, types.void(*signature.args[2:]), arguments[2:], I32, 2)
         right = builder.bitcast(splat(builder, builder.load(pair, align=1), LANES), pairs)
         products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-        even, odd = (builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
+        even, odd = (
+            builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1)
+        )
         return builder.add(arguments[4], builder.add(even, odd))
 
     return ints(weights, index, inputs, position, ints), build
@@ -111,7 +119,9 @@ def rectified_dot(typing: Any, weights: Any, index: Any, values: Any) -> Any:
     floats = ir.VectorType(ir.FloatType(), LANES)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        positive = builder.select(builder.icmp_signed(">", arguments[2], _INTS(None)), arguments[2], _INTS(None))
+        positive = builder.select(
+            builder.icmp_signed(">", arguments[2], _INTS(None)), arguments[2], _INTS(None)
+        )
         factors = builder.load(address(context, builder, signature, arguments, floats, LANES), align=1)
         sums = builder.fmul(builder.sitofp(positive, floats), factors)
         while (half := sums.type.count // 2) > 0:

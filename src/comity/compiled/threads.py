@@ -20,10 +20,22 @@ def thread_count(threads: int | None = None) -> int:
     return threads
 
 
-def thread_map(work: Callable[[Item], Result], items: Sequence[Item], threads: int | None = None) -> list[Result]:
-    """`work` applied to each item, in order. No thread outlives the call, which keeps fork safe."""
+def thread_map(
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
+    threads: int | None = None,
+    on_failure: Callable[[], None] = lambda: None,
+) -> list[Result]:
+    """`work` applied to each item, in order. No thread outlives the call, which keeps fork safe.
+
+    After an error or an interrupt, `on_failure` can tell long work that is under way to stop.
+    """
     workers = min(thread_count(threads), len(items))
     if workers <= 1:
         return [work(item) for item in items]
     with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(work, items))
+        try:
+            return list(pool.map(work, items))
+        except BaseException:
+            on_failure()
+            raise

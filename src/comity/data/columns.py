@@ -11,7 +11,9 @@ import pyarrow.compute as pc
 
 from comity.errors import DataError
 
-TEXT_NAMES = frozenset(["text", "comment", "comments", "commenttext", "tweet", "message", "body", "content", "post"])
+TEXT_NAMES = frozenset(
+    ["text", "comment", "comments", "commenttext", "tweet", "message", "body", "content", "post"]
+)
 _LABEL_NAMES = frozenset(["label", "labels", "class", "target", "category", "toxic", "toxicity", "istoxic"])
 
 
@@ -80,7 +82,9 @@ def text_column(table: Any, path: str, source: str) -> Any:
     if values.type in (pa.string(), pa.large_string()):
         return values
     if pa.types.is_nested(values.type):
-        raise DataError(f"{source}: {path} is not text but {values.type}. Name a field in it, as in --text {path}.body.")
+        raise DataError(
+            f"{source}: {path} is not text but {values.type}. Name a field in it, as in --text {path}.body."
+        )
     return values.cast(pa.large_string())
 
 
@@ -95,7 +99,9 @@ def _from_json(values: Any, path: list[str]) -> pa.Array:
         for part in path:
             value = value.get(part) if isinstance(value, dict) else None
         if isinstance(value, dict | list):
-            raise DataError(f"Expected text, but found a nested value with {listed(list(map(str, value)))}. Use a dotted path.")
+            raise DataError(
+                f"Expected text, but found a nested value with {listed(list(map(str, value)))}. Use a dotted path."
+            )
         found.append(value if value is None else str(value).encode(errors="replace"))
     if path and found and not any(found):
         raise DataError(f"No record has text in the field {'.'.join(path)!r}. Check the dotted path.")
@@ -110,7 +116,9 @@ def guess_text(table: Any, source: str) -> str:
     if len(names) == 1:
         candidates = names
     if len(candidates) != 1:
-        raise DataError(f"{source}: which column holds the text? Pass --text with one of: {listed(candidates or names)}.")
+        raise DataError(
+            f"{source}: which column holds the text? Pass --text with one of: {listed(candidates or names)}."
+        )
     if len(candidates[0].split()) > 3:
         raise DataError(
             f"{source} seems to have no header: its first row holds {listed(candidates)}. "
@@ -121,9 +129,13 @@ def guess_text(table: Any, source: str) -> str:
 
 def guess_label(table: pa.Table, others: Sequence[str], source: str) -> str:
     names = [name for name in table.schema.names if name not in others]
-    candidates = [name for name in names if plain(name) in _LABEL_NAMES] or [name for name in names if _is_class(table[name])]
+    candidates = [name for name in names if plain(name) in _LABEL_NAMES] or [
+        name for name in names if _is_class(table[name])
+    ]
     if len(candidates) != 1:
-        raise DataError(f"{source}: which column holds the label? Pass --label with one of: {listed(candidates or names)}.")
+        raise DataError(
+            f"{source}: which column holds the label? Pass --label with one of: {listed(candidates or names)}."
+        )
     return candidates[0]
 
 
@@ -131,7 +143,10 @@ def _is_prose(values: Any) -> bool:
     if values.type not in (pa.string(), pa.large_string(), pa.string_view()):
         return False
     sample = [text for text in values[:500].to_pylist() if text]
-    wordy = sum(any(map(str.isalpha, text)) and (text.count(" ") >= 2 or (len(text) > 8 and not text.isascii())) for text in sample)
+    wordy = sum(
+        any(map(str.isalpha, text)) and (text.count(" ") >= 2 or (len(text) > 8 and not text.isascii()))
+        for text in sample
+    )
     return wordy > 0.3 * len(sample)
 
 

@@ -50,7 +50,11 @@ def sniff(block: bytes, delimiters: str, wanted: Sequence[str]) -> Layout:
         skipped = sum(any(row) for row in rows[:header])
         layout = Layout(delimiter, distinct_names(names), ends[header], is_named)
         ranked.append(((is_named, round(regularity - 0.02 * skipped, 1), len(names)), layout))
-    return max(ranked, key=lambda entry: entry[0])[1] if ranked else Layout(delimiters[0], ["text"], len(lines), False)
+    return (
+        max(ranked, key=lambda entry: entry[0])[1]
+        if ranked
+        else Layout(delimiters[0], ["text"], len(lines), False)
+    )
 
 
 def read_delimited(first: bytes, blocks: Iterator[bytes], layout: Layout, name: str) -> Iterator[pa.Table]:
@@ -78,7 +82,12 @@ class _Parser:
         quotes, breaks = np.flatnonzero(data == ord('"')), np.flatnonzero(data == ord("\n"))
         is_record_end = np.searchsorted(quotes, breaks) % 2 == 0
         is_orderly = self.borders[data[quotes[::2] - 1]].all() and self.borders[data[quotes[1::2] + 1]].all()
-        if is_orderly and is_record_end.any() and not is_last and (self.layout.delimiter != "\t" or is_record_end.all()):
+        if (
+            is_orderly
+            and is_record_end.any()
+            and not is_last
+            and (self.layout.delimiter != "\t" or is_record_end.all())
+        ):
             lines = int(np.flatnonzero(is_record_end)[-1]) + 1
             table = self._quickly(pa.py_buffer(block)[: breaks[lines - 1] + 1])
             if table is not None:
@@ -90,9 +99,11 @@ class _Parser:
         try:
             table = pyarrow.csv.read_csv(
                 block,
-                pyarrow.csv.ReadOptions(column_names=self.schema.names, use_threads=False, block_size=block.size + 1),
-                pyarrow.csv.ParseOptions(self.layout.delimiter, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(False, self.schema, null_values=[""], strings_can_be_null=True),
+                pyarrow.csv.ReadOptions(
+                    column_names=self.schema.names, use_threads=False, block_size=block.size + 1
+                ),
+                pyarrow.csv.ParseOptions(delimiter=self.layout.delimiter, newlines_in_values=True),
+                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=self.schema, null_values=[""], strings_can_be_null=True),
             )
         except pa.ArrowInvalid:
             return None
@@ -101,11 +112,17 @@ class _Parser:
     def _carefully(self, block: bytes, is_last: bool) -> tuple[pa.Table, bytes]:
         lines, rows, start = io.StringIO(block.decode(), newline="").readlines(), [], 0
         while start < len(lines):
-            reader = csv.reader(map(lines.__getitem__, range(start, len(lines))), delimiter=self.layout.delimiter, strict=True)
+            reader = csv.reader(
+                map(lines.__getitem__, range(start, len(lines))), delimiter=self.layout.delimiter, strict=True
+            )
             try:
                 row, used = self._fitted(next(reader)), reader.line_num
             except csv.Error as error:
-                if "end of data" in str(error) and not is_last and sum(map(len, lines[start:])) < MAX_RECORD_BYTES:
+                if (
+                    "end of data" in str(error)
+                    and not is_last
+                    and sum(map(len, lines[start:])) < MAX_RECORD_BYTES
+                ):
                     break  # the next block may close the quote
                 row, used = None, 1
             if row is None or (used > 1 and self._are_rows(lines[start : start + used])):
@@ -113,18 +130,26 @@ class _Parser:
             rows.append(row)
             start += used
         self.line += start
-        columns = [pa.array([row[index] or None for row in rows], pa.string()) for index in range(len(self.schema))]
+        columns = [
+            pa.array([row[index] or None for row in rows], pa.string()) for index in range(len(self.schema))
+        ]
         return without_empty_rows(pa.table(columns, schema=self.schema)), "".join(lines[start:]).encode()
 
     def _fitted(self, cells: list[str]) -> list[str] | None:
         width = len(self.schema)
         if not "".join(cells).strip():
             return [""] * width
-        return cells[:width] if len(cells) >= width and not any(cells[width:]) and (width > 1 or len(cells) == 1) else None
+        return (
+            cells[:width]
+            if len(cells) >= width and not any(cells[width:]) and (width > 1 or len(cells) == 1)
+            else None
+        )
 
     def _are_rows(self, lines: list[str]) -> bool:
         """Whether the lines between two quotes are rows of a tab-separated file that quotes nothing."""
-        return self.layout.delimiter == "\t" and all(line.count("\t") == len(self.schema) - 1 > 0 for line in lines)
+        return self.layout.delimiter == "\t" and all(
+            line.count("\t") == len(self.schema) - 1 > 0 for line in lines
+        )
 
     def _loosely(self, line: str, number: int) -> list[str]:
         """Read one line with its stray quotes as ordinary characters."""
@@ -133,7 +158,10 @@ class _Parser:
             return [line]
         cells = line.split(delimiter)
         if line.count('"') < 1000:  # beyond that the pattern would be slow
-            cells = [quoted.replace('""', '"') or bare for quoted, bare in self.loose_cell.findall(line + delimiter)]
+            cells = [
+                quoted.replace('""', '"') or bare
+                for quoted, bare in self.loose_cell.findall(line + delimiter)
+            ]
         row = self._fitted(cells) or self._fitted(line.split(delimiter))
         if row is None:
             raise DataError(

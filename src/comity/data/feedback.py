@@ -45,7 +45,9 @@ class FeedbackStore:
             self.path.touch(0o600)  # it will hold what people wrote
         with self._explained():
             self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-            self._database.executescript("PRAGMA synchronous=FULL; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON")
+            self._database.executescript(
+                "PRAGMA synchronous=EXTRA; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
+            )
         with self._transaction(writes=create) as database:
             if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 marks = f"PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={SCHEMA_VERSION}"
@@ -54,22 +56,32 @@ class FeedbackStore:
             if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise DataError(f"{path} is not a comity feedback file.")
             if database.execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
-                raise DataError(f"{path} was written by a newer release of comity. Upgrade comity to open it.")
+                raise DataError(
+                    f"{path} was written by a newer release of comity. Upgrade comity to open it."
+                )
 
-    def add(self, text: str, labels: Mapping[str, float], *, exclusive: bool = False, community: str | None = None) -> int:
-        """Store labels for a text and return its id. A label's latest value wins, and so does the latest class."""
-        row = _storable(text), community and _storable(community), datetime.now(UTC).isoformat(timespec="seconds")
+    def add(
+        self,
+        entries: Mapping[str, Mapping[str, float]],
+        *,
+        exclusive: bool = False,
+        community: str | None = None,
+    ) -> list[int]:
+        """Store each text's labels, all or none, and return the ids. A label's latest value wins, as does the latest class."""
+        ids, now = [], datetime.now(UTC).isoformat(timespec="seconds")
         with self._transaction(writes=True) as database:
-            [(comment,)] = database.execute(
-                "INSERT INTO comments (text, community, updated) VALUES (?, ?, ?) ON CONFLICT (text) DO UPDATE "
-                "SET community = coalesce(excluded.community, community), updated = excluded.updated RETURNING id",
-                row,
-            ).fetchall()
-            if exclusive:
-                database.execute("DELETE FROM labels WHERE comment = ? AND exclusive", (comment,))
-            values = [(comment, label, value, exclusive) for label, value in labels.items()]
-            database.executemany("REPLACE INTO labels VALUES (?, ?, ?, ?)", values)
-        return comment
+            for text, labels in entries.items():
+                [(comment,)] = database.execute(
+                    "INSERT INTO comments (text, community, updated) VALUES (?, ?, ?) ON CONFLICT (text) DO UPDATE "
+                    "SET community = coalesce(excluded.community, community), updated = excluded.updated RETURNING id",
+                    (_storable(text), community and _storable(community), now),
+                ).fetchall()
+                if exclusive:
+                    database.execute("DELETE FROM labels WHERE comment = ? AND exclusive", (comment,))
+                values = [(comment, label, value, exclusive) for label, value in labels.items()]
+                database.executemany("REPLACE INTO labels VALUES (?, ?, ?, ?)", values)
+                ids.append(comment)
+        return ids
 
     def entries(self, after: int = 0, limit: int | None = None) -> list[Feedback]:
         """Feedback in order of id."""
@@ -87,7 +99,9 @@ class FeedbackStore:
     def delete(self, ids: Iterable[int]) -> int:
         """Erase entries, text and all. Return how many there were."""
         with self._transaction(writes=True) as database:
-            return database.executemany("DELETE FROM comments WHERE id = ?", [(id_,) for id_ in ids if abs(id_) < 2**63]).rowcount
+            return database.executemany(
+                "DELETE FROM comments WHERE id = ?", [(id_,) for id_ in ids if abs(id_) < 2**63]
+            ).rowcount
 
     def training_table(self) -> Any:
         """An Arrow table: `id`, `text`, and then a `label` column of classes or a column for each label."""
@@ -96,17 +110,33 @@ class FeedbackStore:
         entries = self.entries()
         with self._transaction(writes=False) as database:
             kinds = dict(database.execute("SELECT DISTINCT label, exclusive FROM labels ORDER BY label"))
-        columns = {"id": [entry.id for entry in entries], "text": pa.array([entry.text for entry in entries], pa.string())}
+        columns = {
+            "id": [entry.id for entry in entries],
+            "text": pa.array([entry.text for entry in entries], pa.string()),
+        }
         classes = {label for label, exclusive in kinds.items() if exclusive}
         if classes:
-            columns["label"] = [max(classes & set(entry.labels), key=entry.labels.__getitem__, default=None) for entry in entries]
-        return pa.table(columns | {label: [entry.labels.get(label) for entry in entries] for label in kinds if label not in classes})
+            columns["label"] = [
+                max(classes & set(entry.labels), key=entry.labels.__getitem__, default=None)
+                for entry in entries
+            ]
+        return pa.table(
+            columns
+            | {
+                label: [entry.labels.get(label) for entry in entries]
+                for label in kinds
+                if label not in classes
+            }
+        )
+
+    def close(self) -> None:
+        self._database.close()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._database.close()
+        self.close()
 
     @contextmanager
     def _transaction(self, writes: bool) -> Iterator[sqlite3.Connection]:

@@ -53,7 +53,9 @@ def _meaning(cell: Any) -> Any:
 
 def numbers(values: Sequence[Any], name: str, within_unit: bool = False) -> NDArray:
     """Tidied cells as floats, NaN where unknown."""
-    meanings = {value: _ANSWERS.get(plain(value), value) if isinstance(value, str) else value for value in set(values)}
+    meanings = {
+        value: _ANSWERS.get(plain(value), value) if isinstance(value, str) else value for value in set(values)
+    }
     wrong = {
         value
         for value, number in meanings.items()
@@ -62,7 +64,9 @@ def numbers(values: Sequence[Any], name: str, within_unit: bool = False) -> NDAr
     if wrong:
         row = next(row for row, value in enumerate(values) if value in wrong)
         wanted = "0 or 1 (or a share between them)" if within_unit else "a number"
-        raise DataError(f"Column {name!r}, row {row + 1}: found {values[row]!r}, but each cell must be {wanted}, or empty.")
+        raise DataError(
+            f"Column {name!r}, row {row + 1}: found {values[row]!r}, but each cell must be {wanted}, or empty."
+        )
     return np.array([meanings[value] for value in values], np.float64)
 
 

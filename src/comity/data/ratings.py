@@ -31,20 +31,32 @@ def aggregate(ratings: Sequence[Any], items: NDArray, count: int, method: str | 
     known = [row for row, rating in enumerate(ratings) if rating is not None and items[row] >= 0]
     given, items = [ratings[row] for row in known], items[known]
     raters = np.bincount(items, minlength=count)
-    scores = None if any(isinstance(rating, str) for rating in given) and method in (None, "majority") else numbers(ratings, name)[known]
+    scores = (
+        None
+        if any(isinstance(rating, str) for rating in given) and method in (None, "majority")
+        else numbers(ratings, name)[known]
+    )
     summed = None if scores is None else np.bincount(items, scores, count)
     is_signed = scores is not None and scores.min(initial=0) < 0
     if (method or ("sum" if is_signed else "majority")) == "majority":
         classes = classes_of(given, name) or [None]
         codes = np.array([classes.index(rating) for rating in given], np.int64)
-        winners = np.bincount(items * len(classes) + codes, minlength=count * len(classes)).reshape(count, -1).argmax(axis=1)
+        winners = (
+            np.bincount(items * len(classes) + codes, minlength=count * len(classes))
+            .reshape(count, -1)
+            .argmax(axis=1)
+        )
     else:
         assert scores is not None and summed is not None
         if method == "sum" and not is_signed:
-            raise SettingsError(f"A negative sum means toxic, but no rating in {name} is negative. Aggregate by mean or majority.")
+            raise SettingsError(
+                f"A negative sum means toxic, but no rating in {name} is negative. Aggregate by mean or majority."
+            )
         middle = (scores.min() + scores.max()) / 2
         classes = [0, 1]
-        codes, winners = (scores < 0, summed < 0) if is_signed else (scores >= middle, summed >= middle * raters)
+        codes, winners = (
+            (scores < 0, summed < 0) if is_signed else (scores >= middle, summed >= middle * raters)
+        )
     agreement = np.bincount(items, codes == winners[items], count) / np.where(raters, raters, np.nan)
     labels = [classes[int(winner)] if rated else None for winner, rated in zip(winners, raters, strict=True)]
     return Consensus(labels, agreement, summed)

@@ -18,7 +18,12 @@ from comity.data.streams import Stream, whole_lines
 from comity.errors import DataError
 
 _BATCH_BYTES = 2**22
-_SIGNATURES = {b"PAR1": "parquet", b"ARROW1": "feather", b"PK\x03\x04": "xlsx", b"SQLite format 3\0": "feedback"}
+_SIGNATURES = {
+    b"PAR1": "parquet",
+    b"ARROW1": "feather",
+    b"PK\x03\x04": "xlsx",
+    b"SQLite format 3\0": "feedback",
+}
 
 
 class Reader:
@@ -34,11 +39,21 @@ class Reader:
             try:
                 stream = Stream(self.path, closing)
                 self.name = stream.name
-                self.format = next((kind for start, kind in _SIGNATURES.items() if stream.head.startswith(start)), self.format)
-                binary = {"parquet": self._parquet, "feather": self._feather, "xlsx": self._xlsx, "feedback": self._feedback}
+                self.format = next(
+                    (kind for start, kind in _SIGNATURES.items() if stream.head.startswith(start)),
+                    self.format,
+                )
+                binary = {
+                    "parquet": self._parquet,
+                    "feather": self._feather,
+                    "xlsx": self._xlsx,
+                    "feedback": self._feedback,
+                }
                 yield from binary.get(self.format or "", self._text)(stream)
             except (OSError, pa.ArrowException, zipfile.BadZipFile) as error:
-                raise DataError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
+                raise DataError(
+                    f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}"
+                ) from None
 
     def _text(self, stream: Stream) -> Iterator[pa.Table]:
         for table in self._text_tables(stream):
@@ -67,12 +82,16 @@ class Reader:
         if first and self.options.format != "txt":
             delimiters = self.options.delimiter or ("\t" + DELIMITERS if self.format == "tsv" else DELIMITERS)
             layout = sniff(first, delimiters, self.options.columns)
-            is_table = layout.is_named and (self.options.columns or (len(layout.names) > 1 and layout.header_lines == 1))
+            is_table = layout.is_named and (
+                self.options.columns or (len(layout.names) > 1 and layout.header_lines == 1)
+            )
             if self.format in ("csv", "tsv") or is_table or self.options.delimiter:
                 self.format = "tsv" if layout.delimiter == "\t" else "csv"
                 return read_delimited(first, blocks, layout, self.name)
         self.format = "txt"
-        return (pa.table({"text": pa.array(block.splitlines(), pa.string())}) for block in chain([first], blocks))
+        return (
+            pa.table({"text": pa.array(block.splitlines(), pa.string())}) for block in chain([first], blocks)
+        )
 
     def _json_lines(self, blocks: Iterator[bytes], can_read_twice: bool) -> Iterator[pa.Table]:
         schema = None
@@ -114,8 +133,13 @@ class Reader:
         import fastexcel
 
         content = stream.whole()
-        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_WHOLE_FILE_BYTES:
-            raise DataError(f"{self.name} unpacks to over the limit of {MAX_WHOLE_FILE_BYTES >> 20} MB. Save it as CSV.")
+        if (
+            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+            > MAX_WHOLE_FILE_BYTES
+        ):
+            raise DataError(
+                f"{self.name} unpacks to over the limit of {MAX_WHOLE_FILE_BYTES >> 20} MB. Save it as CSV."
+            )
         try:
             book = fastexcel.read_excel(content)
             names = [self.options.sheet] if self.options.sheet else book.sheet_names
@@ -124,7 +148,9 @@ class Reader:
         except fastexcel.FastExcelError as error:
             raise DataError(f"Cannot read {self.name} as a workbook: {error}") from None
         if len(tables) != 1:
-            raise DataError(f"{self.name} has {len(tables)} sheets with data. Pass --sheet with one of: {listed(names)}.")
+            raise DataError(
+                f"{self.name} has {len(tables)} sheets with data. Pass --sheet with one of: {listed(names)}."
+            )
         table = without_empty_rows(*tables.values())
         top = [list(row.values()) for row in table.slice(0, 200).to_pylist()]
         header = header_row(top, self.options.columns)
@@ -145,7 +171,9 @@ def read_whole(paths: Iterable[str | os.PathLike[str]], options: ReadOptions) ->
         reader = Reader(path, options)
         for table in reader:
             known = tables[0].schema.names if tables else []
-            tables.append(table.rename_columns([find_column(known, name) or name for name in table.schema.names]))
+            tables.append(
+                table.rename_columns([find_column(known, name) or name for name in table.schema.names])
+            )
     try:
         return pa.concat_tables(tables, promote_options="permissive"), reader.format
     except pa.ArrowException as error:
@@ -154,4 +182,6 @@ def read_whole(paths: Iterable[str | os.PathLike[str]], options: ReadOptions) ->
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:
     """The lines of a word list that are not blank."""
-    return [line.strip() for line in read_whole([path], ReadOptions("txt"))[0]["text"].to_pylist() if line.strip()]
+    return [
+        line.strip() for line in read_whole([path], ReadOptions("txt"))[0]["text"].to_pylist() if line.strip()
+    ]

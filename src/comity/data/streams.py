@@ -24,11 +24,19 @@ class Stream:
     def __init__(self, path: str, closing: ExitStack) -> None:
         self.name = "standard input" if path == STANDARD_STREAM else path
         self.is_file = path != STANDARD_STREAM and Path(path).is_file()
-        self._raw: Any = sys.stdin.buffer if path == STANDARD_STREAM else closing.enter_context(Path(path).open("rb"))  # noqa: SIM115
+        self._raw: Any = (
+            sys.stdin.buffer if path == STANDARD_STREAM else closing.enter_context(Path(path).open("rb"))
+        )
         self.size = Path(path).stat().st_size if self.is_file else None
         self.head: bytes = self._raw.peek(16)
-        self.compression = next((name for signature, name in _SIGNATURES.items() if self.head.startswith(signature)), None)
-        self._read = pa.CompressedInputStream(self._raw, self.compression).read if self.compression else self._raw.read1
+        self.compression = next(
+            (name for signature, name in _SIGNATURES.items() if self.head.startswith(signature)), None
+        )
+        self._read = (
+            pa.CompressedInputStream(self._raw, self.compression).read
+            if self.compression
+            else self._raw.read1
+        )
 
     @property
     def share_read(self) -> float | None:
@@ -66,7 +74,9 @@ class Stream:
             lines += chunk.count(b"\n")
             yield chunk
         if decoder and decoder.getstate()[0]:
-            raise DataError(f"{self.name} ends in the middle of a character. Is it cut short, or not {encoding}?")
+            raise DataError(
+                f"{self.name} ends in the middle of a character. Is it cut short, or not {encoding}?"
+            )
 
     def _detect(self, chunk: bytes) -> str:
         sample = chunk
@@ -76,7 +86,9 @@ class Stream:
             return "utf-8"
         match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
         if match is None:
-            raise DataError(f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding.")
+            raise DataError(
+                f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding."
+            )
         return match.encoding
 
 
@@ -86,7 +98,9 @@ def whole_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:
     for chunk in chunks:
         cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
         if len(rest) + (chunk.find(b"\n") if cut else len(chunk)) > MAX_RECORD_BYTES:
-            raise DataError(f"{name} has a line over the limit of {MAX_RECORD_BYTES >> 20} MB. Is it a file of comments?")
+            raise DataError(
+                f"{name} has a line over the limit of {MAX_RECORD_BYTES >> 20} MB. Is it a file of comments?"
+            )
         if cut:
             yield b"".join([rest, memoryview(chunk)[:cut]])
         rest = chunk[cut:] if cut else rest + chunk

@@ -19,7 +19,12 @@ class Matrix(NamedTuple):
     @classmethod
     def allocate(cls, rows: int, entries: int, width: int) -> "Matrix":
         # Pages that are never written cost no memory, so `entries` can be generous.
-        return cls(np.empty(rows + 1, np.int64), np.empty(entries + 1, np.int32), np.empty(entries + 1, np.float32), width)
+        return cls(
+            np.empty(rows + 1, np.int64),
+            np.empty(entries + 1, np.int32),
+            np.empty(entries + 1, np.float32),
+            width,
+        )
 
     @property
     def height(self) -> int:
@@ -44,5 +49,9 @@ class Matrix(NamedTuple):
 
         size = self.bounds[-1]
         result = csr_matrix((self.height, self.width), dtype=np.float32)
-        result.data, result.indices, result.indptr = self.values[:size], self.columns[:size], self.bounds.astype(np.int32)
+        result.data, result.indices, result.indptr = (
+            self.values[:size],
+            self.columns[:size],
+            self.bounds.astype(np.int32),
+        )
         return result

@@ -38,7 +38,9 @@ class Vectoriser:
         entries = int(own_features[terms.ids].sum()) + (MAX_WORD_NGRAM - 1) * len(terms.ids)
         matrix = Matrix.allocate(len(terms), entries, self.width)
         scratch, slots = np.empty(counting.SCRATCH_KEYS, np.uint64), np.empty(self.width, np.int32)
-        counting.count_features(terms.rows, terms.ids, *terms.words, *self._lookup, scratch, slots, *matrix[:3])
+        counting.count_features(
+            terms.rows, terms.ids, *terms.words, *self._lookup, scratch, slots, *matrix[:3]
+        )
         return matrix
 
     def weigh(self, counts: Matrix) -> Matrix:
@@ -79,7 +81,13 @@ class Vectoriser:
         keys, bounds = own_feature_keys(self.words, self.settings)
         columns = find_all(table, keys)
         known = np.flatnonzero(columns >= 0)
-        return _sizes(self.settings), table, new_table(self.words.keys), np.searchsorted(known, bounds), columns[known]
+        return (
+            _sizes(self.settings),
+            table,
+            new_table(self.words.keys),
+            np.searchsorted(known, bounds),
+            columns[known],
+        )
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
         arrays = {"features.phrases": self.phrases, "features.keys": self.keys, "features.idf": self.idf}
@@ -88,9 +96,13 @@ class Vectoriser:
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> "Vectoriser":
         words, keys = Words.restore(arrays), arrays.get("features.keys", np.uint64, None)
-        phrases = arrays.get("features.phrases", np.int32, None, MAX_WORD_NGRAM, within=range(-1, len(words.keys)))
+        phrases = arrays.get(
+            "features.phrases", np.int32, None, MAX_WORD_NGRAM, within=range(-1, len(words.keys))
+        )
         idf = arrays.get("features.idf", np.float32, len(keys))
-        return cls(msgspec.convert(settings["features"], FeatureSettings), words, phrases[: len(keys)], keys, idf)
+        return cls(
+            msgspec.convert(settings["features"], FeatureSettings), words, phrases[: len(keys)], keys, idf
+        )
 
 
 def _sizes(settings: FeatureSettings) -> NDArray:

@@ -47,7 +47,9 @@ class Texts:
     def corpus(self, tokeniser: Tokeniser) -> Corpus:
         return self._corpora.get(tokeniser, lambda: Corpus.of(self.texts, tokeniser))
 
-    def features(self, tokeniser: Tokeniser, settings: FeatureSettings, train: NDArray, held_out: NDArray) -> Features:
+    def features(
+        self, tokeniser: Tokeniser, settings: FeatureSettings, train: NDArray, held_out: NDArray
+    ) -> Features:
         def make() -> Features:
             shared = counting_settings(settings)
             counts = self._counts.get((tokeniser, shared), lambda: Counts(self.corpus(tokeniser), shared))

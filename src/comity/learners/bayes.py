@@ -25,7 +25,9 @@ def fit(task: Task) -> Fit:
 
     def export() -> LinearScorer:
         vectoriser = features.vectoriser()
-        tables = (np.ascontiguousarray(table[: len(vectoriser.phrases)], np.float32) for table in (counts, logs))
+        tables = (
+            np.ascontiguousarray(table[: len(vectoriser.phrases)], np.float32) for table in (counts, logs)
+        )
         return LinearScorer(vectoriser, weights, bias, *tables)
 
     return Fit(linear_margins(features.held_out, weights, bias), export)

@@ -16,8 +16,12 @@ def fit_trees(task: Task, grow: Callable[[Task, Any], tuple[Trees, NDArray]]) ->
     features = task.features()
     # A tree's cost grows with every column, and nearly all columns say nothing.
     kept = telling_columns(task, features.train, task.params["max_columns"])
-    trees, gains = grow(task, features.train.select(np.arange(len(task.train)), kept).to_scipy().sorted_indices())
-    trees = trees._replace(columns=np.where(trees.columns == LEAF, LEAF, kept[trees.columns]).astype(np.int32))
+    trees, gains = grow(
+        task, features.train.select(np.arange(len(task.train)), kept).to_scipy().sorted_indices()
+    )
+    trees = trees._replace(
+        columns=np.where(trees.columns == LEAF, LEAF, kept[trees.columns]).astype(np.int32)
+    )
     importances = np.zeros(features.train.width, np.float32)
     importances[kept] = gains / max(gains.sum(), 1e-12)
     margins = Walker(trees, features.train.width).margins(features.held_out)
@@ -32,6 +36,7 @@ def telling_columns(task: Task, matrix: Matrix, most: int) -> NDArray:
     totals, positives = present @ task.weights + 1e-9, present @ (task.targets * task.weights)
     rates = ((task.targets * task.weights).sum(axis=0) / task.weights.sum(axis=0)).clip(1e-9, 1 - 1e-6)
     evidence = sum(
-        count * np.log((count / totals / rate).clip(1e-9)) for count, rate in ((positives, rates), (totals - positives, 1 - rates))
+        count * np.log((count / totals / rate).clip(1e-9))
+        for count, rate in ((positives, rates), (totals - positives, 1 - rates))
     )
     return np.sort(np.argsort(-np.sum(evidence, axis=1), kind="stable")[:most])

@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cache, cached_property
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ from comity.learners.base import Fit, Task, Texts
 from comity.learners.calibrating import calibrate, tune_thresholds
 from comity.learners.measures import Measure
 from comity.learners.settings import CLASS_WEIGHTS, Settings
-from comity.model import Model, load
+from comity.model import Model, english
 from comity.progress import Progress, silent
 from comity.scorers.calibration import Calibration
 
@@ -78,9 +78,13 @@ class Fitter:
         if settings.textbook and gives != "distances":
             calibration = Calibration.plain(data.exclusive, margins.shape[1], squash=gives == "logits")
         else:
-            calibration = calibrate(margins, _outputs(data)[rows], data.exclusive, _PRIOR_SCALES[gives], settings.textbook)
+            calibration = calibrate(
+                margins, _outputs(data)[rows], data.exclusive, _PRIOR_SCALES[gives], settings.textbook
+            )
         if not settings.textbook:
-            decision = tune_thresholds(calibration(margins), data.targets[rows], decision, Measure.parse(settings.measure))
+            decision = tune_thresholds(
+                calibration(margins), data.targets[rows], decision, Measure.parse(settings.measure)
+            )
         return calibration, decision
 
     def assemble(self, settings: Settings, fit: Fit, calibration: Calibration, decision: Decision) -> Model:
@@ -89,22 +93,33 @@ class Fitter:
         provenance = {
             "learner": settings.learner,
             "settings": settings.described(),
-            "data": {"source": self.data.source, "rows": len(self.data), "counts": self.data.counts, "sha256": self.data.fingerprint},
+            "data": {
+                "source": self.data.source,
+                "rows": len(self.data),
+                "counts": self.data.counts,
+                "sha256": self.data.fingerprint,
+            },
             "trained": datetime.now(UTC).date().isoformat(),
             "comity": comity.__version__,
         }
-        rules = (parent.allow, parent.block) if parent and (decision.harmless or not decision.exclusive) else ()
-        language = Language.learn(corpus, parent.language if parent else _english())
+        rules = (
+            (parent.allow, parent.block) if parent and (decision.harmless or not decision.exclusive) else ()
+        )
+        language = Language.learn(corpus, parent.language if parent else english())
         return Model(settings.tokeniser, fit.export(), calibration, decision, language, provenance, *rules)
 
     def _adapt(self, settings: Settings, parent: Model, columns: list[int]) -> Model:
         """Keep the parent's labels, verdicts and thresholds, so that its clients need no change."""
-        data, weights = widened(parent, self.data, columns)
-        rows = np.arange(len(data))
-        task = self._task(settings.changed(class_weight="none", undersample=None), rows, rows[:0], 1, self.progress, data)
+        data, weights = widened(parent, self.data, columns, settings.seed)
+        rows, plain = np.arange(len(data)), settings.changed(class_weight="none", undersample=None)
+        task = Fitter(data)._task(plain, rows, rows[:0], 1, self.progress)
         with threadpool_limits(1, "blas"):
-            fit = learner_named(settings.learner).fit(replace(task, weights=(task.weights * weights).astype(np.float32)))
-        calibration = replace(Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications)
+            fit = learner_named(settings.learner).fit(
+                replace(task, weights=(task.weights * weights).astype(np.float32))
+            )
+        calibration = replace(
+            Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications
+        )
         return self.assemble(settings, fit, calibration, parent.decision)
 
     def _folds(self, settings: Settings) -> list[tuple[NDArray, NDArray]]:
@@ -124,9 +139,15 @@ class Fitter:
 
     def _fit_all(self, settings: Settings, splits: list[tuple[NDArray, NDArray]]) -> tuple[list[Fit], float]:
         """The fits, and the mean seconds that one took."""
-        learner, threads, shares = learner_named(settings.learner), thread_count(self.threads), [0.0] * len(splits)
+        learner, threads, shares = (
+            learner_named(settings.learner),
+            thread_count(self.threads),
+            [0.0] * len(splits),
+        )
         # Each fit at once holds its own matrices, so a large corpus takes its folds in turn.
-        at_once = min(threads, len(splits)) if len(self.texts.corpus(settings.tokeniser).ids) < 5_000_000 else 1
+        at_once = (
+            min(threads, len(splits)) if len(self.texts.corpus(settings.tokeniser).ids) < 5_000_000 else 1
+        )
 
         def run(index: int) -> tuple[Fit, float]:
             def report(step: str, done: float, total: float | None) -> None:
@@ -135,7 +156,7 @@ class Fitter:
 
             started = time.perf_counter()
             report("", 0, 1)
-            fit = learner.fit(self._task(settings, *splits[index], threads // at_once, report, self.data))
+            fit = learner.fit(self._task(settings, *splits[index], threads // at_once, report))
             report("", 1, 1)
             return fit, time.perf_counter() - started
 
@@ -147,9 +168,14 @@ class Fitter:
     def _gathered(self, settings: Settings, fits: list[Fit], seconds: float) -> HeldOut:
         parts = [rows for _, rows in self._folds(settings)]
         folds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
-        return HeldOut(np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1])
+        return HeldOut(
+            np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1]
+        )
 
-    def _task(self, settings: Settings, train: NDArray, held_out: NDArray, threads: int, progress: Progress, data: Dataset) -> Task:
+    def _task(
+        self, settings: Settings, train: NDArray, held_out: NDArray, threads: int, progress: Progress
+    ) -> Task:
+        data = self.data
         if settings.undersample:
             train = train[_undersampled(data.targets[train], settings.undersample, settings.seed)]
         targets = _outputs(data)[train]
@@ -187,7 +213,9 @@ def _class_weights(data: Dataset, rows: NDArray, choice: str | dict[str, float])
     if isinstance(choice, dict):
         given = {data.aliases.get(label, label): weight for label, weight in choice.items()}
         if strays := set(given) - set(data.labels):
-            raise SettingsError(f"class_weight names {sorted(strays)}, but the labels are {list(data.labels)}.")
+            raise SettingsError(
+                f"class_weight names {sorted(strays)}, but the labels are {list(data.labels)}."
+            )
         for_yes = np.array([given.get(label, 1.0) for label in data.labels])
         return yes @ for_yes[:, None] if data.exclusive else yes * for_yes + no
     for_yes, for_no = (side.sum(axis=0).clip(1) ** -CLASS_WEIGHTS[choice] for side in (yes, no))
@@ -198,9 +226,6 @@ def _class_weights(data: Dataset, rows: NDArray, choice: str | dict[str, float])
 def _undersampled(targets: NDArray, ratio: float, seed: int) -> NDArray:
     strata, order = strata_of(targets), np.random.default_rng(seed).permutation(len(targets))
     kinds, sizes = np.unique(strata, return_counts=True)
-    return np.sort(np.concatenate([order[strata[order] == kind][: int(ratio * sizes.min())] for kind in kinds]))
-
-
-@cache
-def _english() -> Language:
-    return load().language
+    return np.sort(
+        np.concatenate([order[strata[order] == kind][: int(ratio * sizes.min())] for kind in kinds])
+    )

@@ -26,7 +26,9 @@ def grow(task: Task, matrix: Any) -> tuple[Trees, NDArray]:
             values[:, columns] = shares[:, -len(columns) :]
             # scikit-learn compares with a float64 threshold; rounding it down keeps every outcome.
             thresholds = tree.threshold.astype(np.float32)
-            thresholds = np.where(thresholds > tree.threshold, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
+            thresholds = np.where(
+                thresholds > tree.threshold, np.nextafter(thresholds, np.float32(-np.inf)), thresholds
+            )
             children = np.stack([tree.children_left, tree.children_left, tree.children_right], axis=1)
             splits = np.where(tree.children_left < 0, LEAF, tree.feature)
             trees.append((splits, thresholds, children, values))
@@ -43,7 +45,12 @@ LEARNER = Learner(
         "max_samples": 0.5,
         "max_columns": 600,
     },
-    grid={"max_columns": [300, 600, 2000], "max_depth": [None, 60], "max_samples": [0.5, 1.0], "n_estimators": [40, 120]},
+    grid={
+        "max_columns": [300, 600, 2000],
+        "max_depth": [None, 60],
+        "max_samples": [0.5, 1.0],
+        "n_estimators": [40, 120],
+    },
     defaults={"char_ngrams": None},
     gives="probabilities",
 )

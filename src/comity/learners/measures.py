@@ -53,7 +53,11 @@ def recall(counts: NDArray) -> NDArray:
 
 
 def f1(counts: NDArray) -> NDArray:
-    return 2 * counts[..., HITS] / np.maximum(2 * counts[..., HITS] + counts[..., FALSE_ALARMS] + counts[..., MISSES], 1)
+    return (
+        2
+        * counts[..., HITS]
+        / np.maximum(2 * counts[..., HITS] + counts[..., FALSE_ALARMS] + counts[..., MISSES], 1)
+    )
 
 
 def false_alarm_rate(counts: NDArray) -> NDArray:
@@ -75,7 +79,9 @@ class Measure:
             return cls(name)
         if match := re.fullmatch(r"recall:(.+)@(0?\.\d+|1(?:\.0*)?)", text):
             return cls(text, match[1], float(match[2]))
-        raise SettingsError(f"The measure must be macro-f1, balanced-accuracy, accuracy or like recall:hate@0.6; got {text!r}.")
+        raise SettingsError(
+            f"The measure must be macro-f1, balanced-accuracy, accuracy or like recall:hate@0.6; got {text!r}."
+        )
 
     def __call__(self, counts: NDArray, decision: Decision) -> NDArray:
         """The measure of a tally, or of each of many. Labels with no true case do not count in a mean."""
@@ -90,7 +96,9 @@ class Measure:
         if self.name == "macro-f1":
             values = f1(counts)
         else:
-            values = recall(counts) if decision.exclusive else (recall(counts) + 1 - false_alarm_rate(counts)) / 2
+            values = (
+                recall(counts) if decision.exclusive else (recall(counts) + 1 - false_alarm_rate(counts)) / 2
+            )
         occurs = counts[..., HITS] + counts[..., MISSES] > 0
         return (values * occurs).sum(axis=-1) / np.maximum(occurs.sum(axis=-1), 1)
 

@@ -42,7 +42,12 @@ class Settings:
             raise SettingsError(f"start_from adapts a network, so it cannot go with the learner {learner!r}.")
         name = learner or ("svm" if start_from is None else "network")
         parent = None if start_from is None else load(start_from)
-        base = cls(name, dict(learner_named(name).params), parent.tokeniser if parent else Tokeniser(), start_from=parent)
+        base = cls(
+            name,
+            dict(learner_named(name).params),
+            parent.tokeniser if parent else Tokeniser(),
+            start_from=parent,
+        )
         return base.changed(**learner_named(name).defaults).changed(**options)
 
     def changed(self, **options: Any) -> "Settings":
@@ -54,33 +59,69 @@ class Settings:
             elif name in FEATURE_OPTIONS and not learner.uses_features:
                 raise SettingsError(f"The {self.learner} learner reads whole texts, so it takes no {name}.")
             elif name not in (*FEATURE_OPTIONS, *_TOKENISER_OPTIONS, *_PLAIN_OPTIONS):
-                raise SettingsError(f"{name!r} is no setting, and no parameter of {self.learner}: {', '.join(self.params)}.")
-        tokeniser = replace(self.tokeniser, **{_TOKENISER_OPTIONS[name]: options[name] for name in _TOKENISER_OPTIONS if name in options})
+                raise SettingsError(
+                    f"{name!r} is no setting, and no parameter of {self.learner}: {', '.join(self.params)}."
+                )
+        tokeniser = replace(
+            self.tokeniser,
+            **{_TOKENISER_OPTIONS[name]: options[name] for name in _TOKENISER_OPTIONS if name in options},
+        )
         if self.start_from and tokeniser != self.tokeniser:
-            raise SettingsError("An adapted model keeps its parent's tokeniser: drop token_pattern and keep_accents.")
-        features = {name: _feature_value(name, options[name], tokeniser) for name in FEATURE_OPTIONS if name in options}
+            raise SettingsError(
+                "An adapted model keeps its parent's tokeniser: drop token_pattern and keep_accents."
+            )
+        features = {
+            name: _feature_value(name, options[name], tokeniser)
+            for name in FEATURE_OPTIONS
+            if name in options
+        }
         plain = {name: options[name] for name in _PLAIN_OPTIONS if name in options}
-        return replace(self, params=self.params | own, tokeniser=tokeniser, features=replace(self.features, **features), **plain)
+        return replace(
+            self,
+            params=self.params | own,
+            tokeniser=tokeniser,
+            features=replace(self.features, **features),
+            **plain,
+        )
 
     def __post_init__(self) -> None:
         Measure.parse(self.measure)
         if isinstance(self.class_weight, Mapping):
-            object.__setattr__(self, "class_weight", {str(label): float(weight) for label, weight in self.class_weight.items()})
+            object.__setattr__(
+                self,
+                "class_weight",
+                {str(label): float(weight) for label, weight in self.class_weight.items()},
+            )
         elif self.class_weight is None:
             object.__setattr__(self, "class_weight", "none")
         elif self.class_weight not in CLASS_WEIGHTS:
-            raise SettingsError(f"class_weight must be {', '.join(CLASS_WEIGHTS)} or a weight per class; got {self.class_weight!r}.")
+            raise SettingsError(
+                f"class_weight must be {', '.join(CLASS_WEIGHTS)} or a weight per class; got {self.class_weight!r}."
+            )
         if self.undersample is not None and self.undersample < 1:
-            raise SettingsError(f"undersample is the most rows per row of the rarest class: 1 or more, not {self.undersample}.")
+            raise SettingsError(
+                f"undersample is the most rows per row of the rarest class: 1 or more, not {self.undersample}."
+            )
         if self.folds < 2 or self.seed < 0:
             raise SettingsError("folds must be 2 or more, and seed 0 or more.")
 
     def described(self) -> dict[str, Any]:
         """The options in force, fit for JSON."""
-        features = {name: getattr(self.features, name) for name in FEATURE_OPTIONS if learner_named(self.learner).uses_features}
+        features = {
+            name: getattr(self.features, name)
+            for name in FEATURE_OPTIONS
+            if learner_named(self.learner).uses_features
+        }
         text = {name: getattr(self.tokeniser, attribute) for name, attribute in _TOKENISER_OPTIONS.items()}
         parent = {"start_from": self.start_from.fingerprint[:16]} if self.start_from else {}
-        return {"learner": self.learner, **features, **text, **self.params, **{name: getattr(self, name) for name in _PLAIN_OPTIONS}, **parent}
+        return {
+            "learner": self.learner,
+            **features,
+            **text,
+            **self.params,
+            **{name: getattr(self, name) for name in _PLAIN_OPTIONS},
+            **parent,
+        }
 
 
 _TOKENISER_OPTIONS = {"token_pattern": "pattern", "keep_accents": "keep_accents"}
@@ -104,13 +145,15 @@ def _like(default: Any, value: Any, name: str) -> Any:
 
 def _feature_value(name: str, value: Any, tokeniser: Tokeniser) -> Any:
     if name == "lemmas":
-        return "en" if value is True else value or None
+        return "en" if value is True else None if value in (False, "none") else value
     if name == "stop_words":
         return tuple(sorted({token for word in _stop_words(value) for token in tokeniser.split(word)}))
     if name == "char_ngrams" and value in (None, "none", 0):
         return None
     if name in ("ngrams", "char_ngrams"):
-        parts = value.split("-") if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+        parts = (
+            value.split("-") if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
+        )
         try:
             sizes = [int(size) for size in parts]
             return (1, *sizes) if len(sizes) == 1 else (sizes[0], *sizes[1:2])
@@ -129,7 +172,9 @@ def _stop_words(choice: Any) -> Iterable[str]:
     if not isinstance(choice, str | os.PathLike):
         return choice
     if not Path(choice).is_file():
-        raise SettingsError(f"stop_words must be none, english, or a file of words; there is no file {choice}.")
+        raise SettingsError(
+            f"stop_words must be none, english, or a file of words; there is no file {choice}."
+        )
     from comity.data.reading import read_lines
 
     return read_lines(choice)

@@ -24,21 +24,30 @@ def fit_one_against_rest(task: Task, logistic: bool) -> Fit:
     def solve(output: int) -> NDArray:
         signs = np.where(task.targets[:, output] >= 0.5, 1.0, -1.0)
         costs = task.params["C"] * task.weights[:, output].astype(np.float64)
-        return _solve(features.train, signs, costs, logistic, task.params["tol"], task.params["max_iter"], task.seed)
+        return _solve(
+            features.train, signs, costs, logistic, task.params["tol"], task.params["max_iter"], task.seed
+        )
 
     solution = np.stack(thread_map(solve, range(task.targets.shape[1]), task.threads), axis=1)
     weights, bias = solution[:-1], solution[-1]
-    return Fit(linear_margins(features.held_out, weights, bias), lambda: LinearScorer(features.vectoriser(), weights, bias))
+    return Fit(
+        linear_margins(features.held_out, weights, bias),
+        lambda: LinearScorer(features.vectoriser(), weights, bias),
+    )
 
 
-def _solve(matrix: Matrix, signs: NDArray, costs: NDArray, logistic: bool, tolerance: float, passes: int, seed: int) -> NDArray:
+def _solve(
+    matrix: Matrix, signs: NDArray, costs: NDArray, logistic: bool, tolerance: float, passes: int, seed: int
+) -> NDArray:
     """The weights, with the intercept last."""
     random, everyone = np.random.default_rng(seed), np.flatnonzero(costs > 0)
     weights, duals, norms = np.zeros(matrix.width + 1, np.float32), np.zeros(len(signs)), np.zeros(len(signs))
     gradients = np.zeros(len(signs))
     active = everyone
     for _ in range(passes):
-        _sweep(*matrix[:3], random.permutation(active), signs, costs, logistic, norms, duals, gradients, weights)
+        _sweep(
+            *matrix[:3], random.permutation(active), signs, costs, logistic, norms, duals, gradients, weights
+        )
         violations = np.where(duals[active] > 0, np.abs(gradients[active]), -gradients[active])
         # The root mean square, not the worst: a few stubborn rows hardly move the weights.
         if np.sqrt(np.square(violations.clip(0)).sum() / max(len(everyone), 1)) < tolerance:

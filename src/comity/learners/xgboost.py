@@ -13,7 +13,9 @@ from comity.scorers.trees import LEAF, Trees
 
 
 def boost(task: Task, matrix: Any, classes: NDArray, weights: NDArray) -> xgboost.Booster:
-    params = {name: value for name, value in task.params.items() if name not in ("max_columns", "n_estimators")}
+    params = {
+        name: value for name, value in task.params.items() if name not in ("max_columns", "n_estimators")
+    }
     params |= {"seed": task.seed, "nthread": task.threads, "base_score": 0.5, "objective": "binary:logistic"}
     if task.softmax:
         params |= {"objective": "multi:softprob", "num_class": task.targets.shape[1], "base_score": 0.0}
@@ -28,7 +30,10 @@ def grow(task: Task, matrix: Any) -> tuple[Trees, NDArray]:
         for name, gain in booster.get_score(importance_type="total_gain").items():
             importances[int(name[1:])] += gain
         model = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]
-        trees += [_converted(tree, columns[group], outputs) for tree, group in zip(model["trees"], model["tree_info"], strict=True)]
+        trees += [
+            _converted(tree, columns[group], outputs)
+            for tree, group in zip(model["trees"], model["tree_info"], strict=True)
+        ]
     return Trees.join(trees, np.zeros(outputs)), importances
 
 
@@ -43,7 +48,12 @@ def _converted(tree: dict[str, Any], output: int, outputs: int) -> tuple[NDArray
     values[:, output] = means
     children = np.stack([np.where(tree["default_left"], left, right), left, right], axis=1)
     # XGBoost goes left below the threshold, where the scorer goes left at or below it.
-    return np.where(left < 0, LEAF, tree["split_indices"]), np.nextafter(conditions, np.float32(-np.inf)), children, values
+    return (
+        np.where(left < 0, LEAF, tree["split_indices"]),
+        np.nextafter(conditions, np.float32(-np.inf)),
+        children,
+        values,
+    )
 
 
 LEARNER = Learner(
@@ -57,6 +67,11 @@ LEARNER = Learner(
         "max_bin": 16,
         "max_columns": 600,
     },
-    grid={"max_columns": [600, 2000], "max_depth": [3, 6, 10], "subsample": [1.0, 0.7], "n_estimators": [60, 150]},
+    grid={
+        "max_columns": [600, 2000],
+        "max_depth": [3, 6, 10],
+        "subsample": [1.0, 0.7],
+        "n_estimators": [60, 150],
+    },
     defaults={"char_ngrams": None},
 )

@@ -50,12 +50,16 @@ class LinearScorer(Scorer):
             is_single = phrases[:, 1] < 0
             values[is_single] = totals[phrases[is_single, 0]]
             measure = "coefficient, with those of the word's character n-grams"
-        return Evidence(self.vectoriser.phrase_names(), values, measure, True, self.class_counts, self.log_probabilities)
+        return Evidence(
+            self.vectoriser.phrase_names(), values, measure, True, self.class_counts, self.log_probabilities
+        )
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
         settings, arrays = self.vectoriser.state()
         names = ("weights", "bias", "class_counts", "log_probabilities")
-        return settings, arrays | {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        return settings, arrays | {
+            name: getattr(self, name) for name in names if getattr(self, name) is not None
+        }
 
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> Self:

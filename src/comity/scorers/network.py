@@ -59,7 +59,9 @@ class Weights(NamedTuple):
 def _quantised(array: NDArray, unit: int, dtype: Any) -> NDArray:
     if dtype is np.float32:
         return array.astype(dtype)
-    return np.rint(array.astype(np.float64) * unit).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    return (
+        np.rint(array.astype(np.float64) * unit).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
+    )
 
 
 class NetworkScorer(Scorer):
@@ -70,7 +72,12 @@ class NetworkScorer(Scorer):
     def __init__(self, words: Words, weights: Weights) -> None:
         self.words, self.weights, self.outputs = words, weights, len(weights.output_bias)
         self._encoder = _aligned(weights.subword_vectors), _paired(weights.cell_weights), weights.cell_bias
-        self._head = _paired(weights.hidden_weights), weights.hidden_bias, weights.output_weights.T.flatten(), weights.output_bias
+        self._head = (
+            _paired(weights.hidden_weights),
+            weights.hidden_bias,
+            weights.output_weights.T.flatten(),
+            weights.output_bias,
+        )
         self._table, self._cells = new_table(words.keys), _aligned(np.empty(len(words.keys) * _ROW, np.int8))
         self._scratch_size = _SCRATCH + len(weights.cell_weights) + len(weights.hidden_bias)
         scratch = np.empty(self._scratch_size, np.int32)
@@ -118,7 +125,10 @@ class NetworkScorer(Scorer):
         buckets, subword_size = arrays.get("subword_vectors", np.int8, None, None).shape
         hidden, outputs = arrays.get("output_weights", np.float32, None, None).shape
         inputs = word_size + subword_size
-        require(buckets and not (hidden % LANES or word_size % 2 or subword_size % 2), "the network's sizes are wrong")
+        require(
+            buckets and not (hidden % LANES or word_size % 2 or subword_size % 2),
+            "the network's sizes are wrong",
+        )
         shapes = (len(words.keys), word_size), (buckets, subword_size), (inputs, _ROW), (_ROW,)
         shapes += (CHANNELS, hidden), (hidden,), (hidden, outputs), (outputs,)  # type: ignore[assignment]
         parts = zip(Weights._fields, _TYPES, shapes, strict=True)
@@ -158,7 +168,15 @@ def _layer(weights: NDArray, bias: NDArray, inputs: NDArray, first: int, count: 
 
 @helper
 def _encode(
-    letters: NDArray, start: int, end: int, first: int, vectors: NDArray, weights: NDArray, bias: NDArray, scratch: NDArray, cell: NDArray
+    letters: NDArray,
+    start: int,
+    end: int,
+    first: int,
+    vectors: NDArray,
+    weights: NDArray,
+    bias: NDArray,
+    scratch: NDArray,
+    cell: NDArray,
 ) -> None:
     """A word's gates and pushes. Its own vector is in the scratch inputs, unless `first` skips past them."""
     count, width = weights.size // _ROW, vectors.shape[1]
@@ -184,7 +202,14 @@ def _encode(
 
 @kernel
 def _encode_all(
-    marks: NDArray, letters: NDArray, own: NDArray, vectors: NDArray, weights: NDArray, bias: NDArray, scratch: NDArray, cells: NDArray
+    marks: NDArray,
+    letters: NDArray,
+    own: NDArray,
+    vectors: NDArray,
+    weights: NDArray,
+    bias: NDArray,
+    scratch: NDArray,
+    cells: NDArray,
 ) -> None:
     inputs = scratch[_SCRATCH:].view(np.int16)
     for word in range(len(own)):
@@ -248,5 +273,7 @@ def _score(
         for output in range(output_bias.size):
             total = np.float32(0)
             for unit in range(0, hidden.size, LANES):
-                total += lanes.rectified_dot(output_weights, output * hidden.size + unit, lanes.load(hidden, unit))
+                total += lanes.rectified_dot(
+                    output_weights, output * hidden.size + unit, lanes.load(hidden, unit)
+                )
             margins[row, output] = output_bias[output] + total * np.float32(2**-20)

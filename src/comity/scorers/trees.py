@@ -67,7 +67,9 @@ class TreeScorer(Scorer):
         trees, (bounds, columns, values, width) = self.trees, self.vectoriser.transform(tokens)
         columns, dense, credit = columns[: bounds[1]], np.zeros(width, np.float32), np.zeros(width)
         dense[columns] = values[: bounds[1]]
-        _credit(trees.roots, trees.columns, trees.thresholds, trees.children, trees.values, output, dense, credit)
+        _credit(
+            trees.roots, trees.columns, trees.thresholds, trees.children, trees.values, output, dense, credit
+        )
         return self.vectoriser.share_out(tokens, columns, credit[columns])
 
     def evidence(self) -> Evidence:
@@ -113,7 +115,14 @@ class Walker:
         count = _number_chains(trees.columns, trees.children, chains, ends)
         nodes = np.flatnonzero((chains >= 0) & (trees.columns != LEAF))
         nodes = nodes[np.argsort(trees.columns[nodes], kind="stable")]
-        exits = np.stack([nodes, chains[nodes], *(trees.children[nodes, side] != trees.children[nodes, 0] for side in (1, 2))], axis=1)
+        exits = np.stack(
+            [
+                nodes,
+                chains[nodes],
+                *(trees.children[nodes, side] != trees.children[nodes, 0] for side in (1, 2)),
+            ],
+            axis=1,
+        )
         firsts = np.searchsorted(trees.columns[nodes], np.arange(width + 1))
         self._trees, self._width = trees, width
         self._index = chains, ends[:count].copy(), firsts, exits.astype(np.int32), trees.thresholds[nodes]
@@ -199,7 +208,14 @@ def _walk(
 
 @kernel
 def _credit(
-    roots: NDArray, columns: NDArray, thresholds: NDArray, children: NDArray, values: NDArray, output: int, dense: NDArray, credit: NDArray
+    roots: NDArray,
+    columns: NDArray,
+    thresholds: NDArray,
+    children: NDArray,
+    values: NDArray,
+    output: int,
+    dense: NDArray,
+    credit: NDArray,
 ) -> None:
     for root in roots:
         node = np.uint64(root)

@@ -52,7 +52,9 @@ def _plain_word_length(data: NDArray, position: int, end: int) -> int:
 
     Most tokens take this short cut, which looks at 16 bytes at once.
     """
-    letters = bytes_between(data, position, 0x20, ord("a"), ord("z")) & ((1 << min(end - position, WINDOW)) - 1)
+    letters = bytes_between(data, position, 0x20, ord("a"), ord("z")) & (
+        (1 << min(end - position, WINDOW)) - 1
+    )
     apostrophes = bytes_between(data, position, 0, ord("'"), ord("'")) & letters >> 1 & letters << 1
     length = trailing_zeros(~(letters | apostrophes))
     repeats = bytes_repeated(data, position)
@@ -91,7 +93,9 @@ def _link_end(data: NDArray, position: int, end: int, table: NDArray) -> int:
 
 @inlined
 def _name_end(data: NDArray, position: int, end: int) -> int:
-    while position < end and (is_letter(data[position]) or is_digit(data[position]) or data[position] == ord("_")):
+    while position < end and (
+        is_letter(data[position]) or is_digit(data[position]) or data[position] == ord("_")
+    ):
         position += 1
     return position
 
@@ -113,7 +117,9 @@ def _read_cluster(
     while size < limit:
         if class_of(table, following) == attaches:
             size = write(letters, size, following)
-        elif following == _JOINER and class_of(table, read(data, after, end, table)[0]) == chars.EMOJI == kind:
+        elif (
+            following == _JOINER and class_of(table, read(data, after, end, table)[0]) == chars.EMOJI == kind
+        ):
             joined, after = read(data, after, end, table)
             size = write(letters, write(letters, size, _JOINER), joined)
         elif following != _VARIATION:
@@ -224,7 +230,10 @@ def scan(
             is_plain = is_letter(byte) and position < short_cut_end and position != hashtag_goes_on
             length = _plain_word_length(data, position, end) if is_plain else 0
             if length:
-                low, high = load_eight(data, position) | _LOWER_CASE, load_eight(data, position + 8) | _LOWER_CASE
+                low, high = (
+                    load_eight(data, position) | _LOWER_CASE,
+                    load_eight(data, position + 8) | _LOWER_CASE,
+                )
                 store_eight(letters, size, low)
                 store_eight(letters, size + 8, high)
                 key, kind = short_key(low, high, length, 0), WORD

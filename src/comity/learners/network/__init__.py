@@ -44,7 +44,9 @@ def _inherited(task: Task, words: Words) -> tuple[Words, Weights]:
     assert task.start_from is not None
     parent = task.start_from.scorer
     if not isinstance(parent, NetworkScorer):
-        raise SettingsError(f"Only a network can be adapted, and that model is {parent.kind}. Start from 'default'.")
+        raise SettingsError(
+            f"Only a network can be adapted, and that model is {parent.kind}. Start from 'default'."
+        )
     weights = parent.weights.dequantised()
     new = words.take(np.flatnonzero(find_all(new_table(parent.words.keys), words.keys) < 0))
     sources, factors, shifts = (np.array(column) for column in zip(*task.start_outputs, strict=True))

@@ -47,7 +47,9 @@ class Pass(NamedTuple):
     margins: NDArray
 
 
-def random_weights(words: int, outputs: int, random: np.random.Generator, *, sizes: dict[str, int]) -> Weights:
+def random_weights(
+    words: int, outputs: int, random: np.random.Generator, *, sizes: dict[str, int]
+) -> Weights:
     channels, hidden, inputs = CHANNELS, sizes["hidden"], sizes["word_size"] + sizes["subword_size"]
 
     def normal(spread: float, *shape: int) -> NDArray:
@@ -77,12 +79,25 @@ class Trainer:
         self._slots = np.zeros(max(len(self._own_rows), len(weights.subword_vectors)), np.int32)
         self._lengths = np.diff(corpus.rows)
 
-    def forward(self, batch: NDArray, hidden_words: Callable[[NDArray], NDArray] | None = None, kept: NDArray | float = 1.0) -> Pass:
+    def forward(
+        self,
+        batch: NDArray,
+        hidden_words: Callable[[NDArray], NDArray] | None = None,
+        kept: NDArray | float = 1.0,
+    ) -> Pass:
         """`hidden_words` picks the words that go without their own vector; `kept` scales the channels."""
         weights, size = self.weights, self._lengths[batch].sum()
         dtype, channels = weights.cell_weights.dtype, len(weights.hidden_weights)
-        words, tokens, bounds = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(len(batch) + 1, np.int64)
-        words = words[: kernels.gather_batch(self.corpus.rows, self.corpus.ids, batch, self._slots, words, tokens, bounds)]
+        words, tokens, bounds = (
+            np.empty(size, np.int32),
+            np.empty(size, np.int32),
+            np.empty(len(batch) + 1, np.int64),
+        )
+        words = words[
+            : kernels.gather_batch(
+                self.corpus.rows, self.corpus.ids, batch, self._slots, words, tokens, bounds
+            )
+        ]
         own_rows = self._own_rows[words]
         if hidden_words is not None:
             own_rows[hidden_words(words)] = -1
@@ -91,7 +106,10 @@ class Trainer:
         cells = vectors @ weights.cell_weights
         cells += weights.cell_bias
         cells = cells.reshape(len(words), 2, channels)
-        states, peaks = np.empty((size + len(batch), channels), dtype), np.empty((len(batch), channels), dtype)
+        states, peaks = (
+            np.empty((size + len(batch), channels), dtype),
+            np.empty((len(batch), channels), dtype),
+        )
         kernels.recur(bounds, tokens, cells, states, peaks)
         hidden = np.maximum((peaks * kept) @ weights.hidden_weights + weights.hidden_bias, 0)
         margins = hidden @ weights.output_weights + weights.output_bias
@@ -103,12 +121,19 @@ class Trainer:
         hidden = (margin_gradients @ weights.output_weights.T) * (run.hidden > 0)
         peaks = (hidden @ weights.hidden_weights.T) * run.kept
         cells, carried = np.zeros_like(run.cells), np.empty_like(peaks[0])
-        kernels.recur_backward(run.bounds, run.tokens, run.cells, run.states, run.peaks, peaks, carried, cells)
+        kernels.recur_backward(
+            run.bounds, run.tokens, run.cells, run.states, run.peaks, peaks, carried, cells
+        )
         kernels.clip_backward(run.cells.reshape(-1), cells.reshape(-1))
         cells = cells.reshape(len(cells), len(weights.cell_bias))
         vectors = cells @ weights.cell_weights.T
-        subwords, buckets = np.empty_like(weights.subword_vectors), np.empty(len(weights.subword_vectors), np.int32)
-        count = kernels.spread_to_subwords(run.words, self._bucket_bounds, self._buckets, vectors, self._slots, buckets, subwords)
+        subwords, buckets = (
+            np.empty_like(weights.subword_vectors),
+            np.empty(len(weights.subword_vectors), np.int32),
+        )
+        count = kernels.spread_to_subwords(
+            run.words, self._bucket_bounds, self._buckets, vectors, self._slots, buckets, subwords
+        )
         gradients = Weights(
             vectors,
             subwords[:count],
@@ -145,23 +170,33 @@ class Trainer:
         order, done = order[: int(schedule.epochs * len(rows))], 0
         for step, batch in enumerate(self._batches(rows[order], schedule.batch_size), 1):
             chosen, done = order[done : done + len(batch)], done + len(batch)
-            kept = (random.random((len(batch), channels), np.float32) >= schedule.dropout) / np.float32(1 - schedule.dropout)
+            kept = (random.random((len(batch), channels), np.float32) >= schedule.dropout) / np.float32(
+                1 - schedule.dropout
+            )
             run = self.forward(batch, lambda words: random.random(len(words)) < chances[words], kept)
             scores = softmax(run.margins, axis=1) if exclusive else expit(run.margins)
-            gradients, buckets = self.backward(run, (scores - targets[chosen]) * row_weights[chosen] / schedule.batch_size)
+            gradients, buckets = self.backward(
+                run, (scores - targets[chosen]) * row_weights[chosen] / schedule.batch_size
+            )
 
             share = done / len(order)
             pace = min(share / 0.03, (1 - share) / 0.97 + 0.01)
-            for table, energy, used, gradient in zip(weights, energies, (run.own_rows, buckets), gradients, strict=False):
+            for table, energy, used, gradient in zip(
+                weights, energies, (run.own_rows, buckets), gradients, strict=False
+            ):
                 kernels.step_rows(table, energy, used, gradient, pace * schedule.vector_rate, VECTOR_LIMIT)
             for array, gradient, moment in zip(weights[2:], gradients[2:], moments, strict=True):
-                kernels.step_adam(array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step)
+                kernels.step_adam(
+                    array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step
+                )
             progress("Training the network", done, len(order))
 
     def _batches(self, rows: NDArray, size: int) -> Iterator[NDArray]:
         """Up to `size` rows at a time; fewer where they are long, which bounds the memory for their states."""
         ends, start = np.cumsum(self._lengths[rows]), 0
         while start < len(rows):
-            stop = min(start + size, max(int(np.searchsorted(ends, ends[start] + _MAX_BATCH_TOKENS)), start + 1))
+            stop = min(
+                start + size, max(int(np.searchsorted(ends, ends[start] + _MAX_BATCH_TOKENS)), start + 1)
+            )
             yield rows[start:stop]
             start = stop

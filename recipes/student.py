@@ -1,0 +1,119 @@
+"""The bundled network: trained on the teacher's labels and the corpora's, then calibrated."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+import comity
+from comity.decision import Decision
+from comity.language import Language
+from comity.learners.network import common_words
+from comity.learners.network.training import Schedule, Trainer, random_weights
+from comity.model import Model
+from comity.scorers.calibration import Calibration
+from comity.scorers.network import NetworkScorer
+from comity.text.corpus import Corpus
+from comity.text.tokens import Tokeniser
+from recipes.corpora import JIGSAW, LABELS
+from recipes.disguises import Disguiser
+
+SIZES = {"word_size": 48, "subword_size": 32, "buckets": 2**16, "hidden": 64}
+WORDS = 110_000
+SCHEDULE = Schedule(
+    epochs=6, batch_size=512, learning_rate=0.003, vector_rate=0.15, dropout=0.05, word_dropout=1.5
+)
+TOXICITY, PROFANITY, HATE = (LABELS.index(name) for name in ("toxicity", "profanity", "identity_attack"))
+IMPLICATIONS = tuple(
+    (LABELS.index(name), TOXICITY) for name in ("severe_toxicity", "insult", "threat", "identity_attack")
+)
+_LABEL_WEIGHTS = np.array([1.0, 0.3, 0.4, 0.4, 0.6, 1.0], np.float32)
+_REPEATS = {"seed": 8, "dynahate": 3, "hatemoji": 4, "wikipedia": 2}
+
+
+def _consistent(targets: np.ndarray) -> np.ndarray:
+    for narrow, broad in IMPLICATIONS:
+        is_implied = (targets[:, narrow] >= 0.5) | ~np.isnan(targets[:, broad])
+        targets[is_implied, broad] = np.fmax(targets[is_implied, broad], targets[is_implied, narrow])
+    return targets
+
+
+def lessons(corpora: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
+    """Texts with a target per label. Where people labelled a text, theirs and the teacher's are averaged."""
+    taught = labelled[labelled.kind != "dev"].reset_index(drop=True)
+    taught[LABELS] = expit(taught[LABELS].to_numpy(np.float32) / 8)
+    real = corpora[(corpora.split == "train")].drop_duplicates("text").set_index("text")
+    taught = taught.set_index("text")
+    both = taught[LABELS].reindex(real.index)
+    real[LABELS] = ((real[LABELS] + both) / 2).fillna(both).fillna(real[LABELS])
+    real = real.iloc[
+        np.repeat(np.arange(len(real)), real.source.str.split().str[0].map(_REPEATS).fillna(1).astype(int))
+    ]
+    table = pd.concat([taught[~taught.index.isin(real.index)], real.assign(kind="real")])[
+        ["kind", *LABELS]
+    ].reset_index()
+    table[LABELS] = _consistent(table[LABELS].to_numpy(np.float32, copy=True))
+    return table.dropna(subset=LABELS, how="all").reset_index(drop=True)
+
+
+def rude_words(table: pd.DataFrame) -> set[str]:
+    single = table[~table.text.str.contains(" ")]
+    return set(single.text[single[["toxicity", "profanity"]].max(axis=1) > 0.6].str.lower())
+
+
+def augmented(table: pd.DataFrame) -> pd.DataFrame:
+    disguiser, random = Disguiser(rude_words(table)), np.random.default_rng(0)
+    short, size = table[table.text.str.len() < 250], len(table)
+    harmful, words = short[short.toxicity > 0.6], short[short.text.isin(disguiser.rude)]
+
+    def edited(edit, rows: pd.DataFrame, count: int) -> pd.DataFrame:
+        rows = rows.iloc[random.integers(len(rows), size=count * bool(len(rows)))]
+        return rows.assign(text=[edit(text) for text in rows.text])
+
+    parts = [table, edited(disguiser.address, short, size // 25)]
+    parts += [
+        edited(disguiser.disguise, rows, size // share)
+        for rows, share in ((short, 12), (harmful, 16), (words, 50))
+    ]
+
+    # One sentence of any kind inside a long, polite post.
+    polite = table[
+        (table.toxicity < 0.03)
+        & table.kind.isin(["real", "sentence"])
+        & table.text.str.len().between(40, 400)
+    ]
+    posts = pd.concat([edited(str, harmful, size // 100), edited(str, short.dropna(), size // 100)])
+    padding = polite.text.to_numpy()[random.integers(len(polite), size=(len(posts), 6))]
+    cuts = random.integers(4, size=(len(posts), 2))
+    texts = [
+        ". ".join([*around[:left], text, *around[3 : 4 + right]])
+        for text, around, (left, right) in zip(posts.text, padding, cuts, strict=True)
+    ]
+    return pd.concat([*parts, posts.assign(text=texts)], ignore_index=True)
+
+
+def train(table: pd.DataFrame, progress) -> NetworkScorer:
+    corpus, random = Corpus.of(table.text, Tokeniser()), np.random.default_rng(0)
+    words, targets = common_words(corpus, WORDS), table[LABELS].to_numpy(np.float32)
+    trainer = Trainer(random_weights(len(words.keys), len(LABELS), random, sizes=SIZES), words, corpus)
+    trainer.fit(
+        np.arange(len(table)),
+        np.nan_to_num(targets),
+        _LABEL_WEIGHTS * ~np.isnan(targets),
+        False,
+        SCHEDULE,
+        random,
+        progress,
+    )
+    return NetworkScorer(words, trainer.weights.quantised())
+
+
+def finish(scorer: NetworkScorer, language: Language, corpora: pd.DataFrame) -> Model:
+    provenance = {
+        "learner": "network",
+        "data": {"source": "public corpora: see the model card"},
+        "comity": comity.__version__,
+    }
+    verdicts = (("identity_attack", "hate"), ("toxicity", "offensive"))
+    decision = Decision(tuple(LABELS), False, dict.fromkeys(LABELS, 0.5), verdicts=verdicts, aliases=JIGSAW)
+    calibration = Calibration(False, (1.0,) * 6, (0.0,) * 6, implications=IMPLICATIONS)
+    return Model(Tokeniser(), scorer, calibration, decision, language, provenance)

@@ -1,0 +1,113 @@
+"""What a scoring job does to each table of input."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from comity.data.columns import column, find_column, text_column, unused_name
+from comity.data.formats import ReadOptions
+from comity.errors import SettingsError
+from comity.model import Model
+from comity.verdicts import Verdicts
+
+_SPANS = pa.list_(pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()}))
+
+
+@dataclass(frozen=True)
+class Job:
+    """`keep` is "flagged" or "clean". `columns` are those of the input to carry over; by default all."""
+
+    model: Model
+    text: str | None = None
+    reading: ReadOptions = ReadOptions()
+    format: str | None = None
+    keep: str | None = None
+    columns: tuple[str, ...] = ()
+    spans: bool = False
+    redact: bool = False
+    raw: bool = False
+
+    def __post_init__(self) -> None:
+        if self.keep not in (None, "flagged", "clean"):
+            raise SettingsError(f"keep must be flagged or clean; got {self.keep!r}.")
+        if self.keep and self.model.decision.exclusive and self.model.decision.harmless is None:
+            raise SettingsError(
+                "This model does not know which class is harmless, so it flags nothing. Train it with --harmless."
+            )
+
+    def output_names(self, table: pa.Table) -> list[str]:
+        """Names of the added columns. One that the input has too gets a prefix."""
+        added = [
+            *self.model.labels,
+            "prediction",
+            "flagged",
+            "judged",
+            *["spans"] * self.spans,
+            *["redacted"] * self.redact,
+        ]
+        taken = list(table.schema.names)
+        for name in added:
+            is_taken = name.casefold() in map(str.casefold, taken)
+            taken.append(unused_name(f"comity_{name}", taken) if is_taken else name)
+        return taken[table.num_columns :]
+
+    def apply(self, table: pa.Table, text: str, source: str) -> tuple[pa.Table, Verdicts]:
+        """The table with its results. For plain text, the texts alone."""
+        texts = text_column(table, text, source)
+        verdicts = self.model.check_many(texts, threads=1)
+        codes, is_missing = pa.array(verdicts.codes), np.isnan(verdicts.scores[:, 0])
+        predictions, flags = zip(*verdicts.outcomes, strict=True) if verdicts.outcomes else ((), ())
+        added = [
+            *(
+                pa.array(scores, mask=is_missing if is_missing.any() else None)
+                for scores in verdicts.scores.T.copy()
+            ),
+            pa.array(predictions, self._prediction_type()).take(codes),
+            pa.array(flags, pa.bool_()).take(codes),
+            pa.array(verdicts.judged),
+        ]
+        is_kept = np.array([flag is (self.keep == "flagged") for flag in flags], np.bool_)[verdicts.codes]
+        if self.spans or self.redact:
+            wanted = zip(texts.to_pylist(), verdicts.flagged, is_kept | (not self.keep), strict=True)
+            whys = [
+                self.model.explain(text) if text and kept and flagged is not False else None
+                for text, flagged, kept in wanted
+            ]
+            if self.spans:
+                added.append(pa.array([list(map(tuple, why.spans)) if why else [] for why in whys], _SPANS))
+            if self.redact:
+                added.append(
+                    pa.array(
+                        [
+                            why.redacted() if why else text
+                            for why, text in zip(whys, texts.to_pylist(), strict=True)
+                        ],
+                        pa.string(),
+                    )
+                )
+
+        if self.format == "txt":
+            table = pa.table({"text": added[-1] if self.redact else texts})
+        else:
+            if self.columns:
+                table = pa.table(
+                    {
+                        find_column(table.schema.names, name) or name: _carried(table, name, source)
+                        for name in self.columns
+                    }
+                )
+            table = pa.table([*table.columns, *added], [*table.schema.names, *self.output_names(table)])
+        return table.filter(is_kept) if self.keep else table, verdicts
+
+    def _prediction_type(self) -> pa.DataType:
+        decision = self.model.decision
+        if decision.exclusive:
+            return pa.array(decision.values or decision.labels).type
+        return pa.string() if decision.verdicts else pa.list_(pa.string())
+
+
+def _carried(table: pa.Table, name: str, source: str) -> Any:
+    found = find_column(table.schema.names, name)
+    return column(table, name, source) if found is None else table[found]

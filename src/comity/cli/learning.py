@@ -1,0 +1,192 @@
+"""comity train, comity compare, comity evaluate."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from comity.cli import options
+from comity.cli.options import Json, ModelName, Threads, listing, pairs, ruled_model, with_groups
+from comity.cli.terminal import progress_bar, say, show
+from comity.learners import NAMES
+
+if TYPE_CHECKING:
+    from comity.data.dataset import Dataset
+    from comity.experiment.training import Training
+    from comity.report.censor import Censor
+
+Files = Annotated[
+    list[str], Argument(metavar="FILE...", help="Labelled files, globs or folders; '-' is standard input.")
+]
+_GROUPS: dict[str, Any] = {"labelling": options.labelling, "reading": options.reading}
+
+
+def _dataset(files: list[str], reading: dict[str, Any], seed: int) -> "Dataset":
+    from comity.workbench import as_dataset
+
+    data = as_dataset(files, None, reading, seed)
+    for line in data.summary():
+        say(line)
+    return data
+
+
+def _show_training(result: "Training") -> None:
+    if result.comparison:
+        for table in result.comparison.tables():
+            show(table)
+        for note in result.comparison.notes:
+            say(note)
+    for table in result.evaluation.overview()[:2] if result.evaluation else ():
+        show(table)
+    if result.evaluation is None:
+        say("Too few rows to hold any out, so there are no figures.")
+    if result.model.decision.exclusive and result.model.decision.harmless is None:
+        say(
+            "No class is plainly harmless, so this model flags nothing. To have `flagged`, train with --harmless CLASS."
+        )
+
+
+def _command() -> str:
+    return shlex.join(["comity", *sys.argv[1:]])
+
+
+@with_groups(**_GROUPS, settings=options.settings)
+def train(
+    files: Files,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to save the model.")],
+    labelling: dict[str, Any],
+    reading: dict[str, Any],
+    settings: dict[str, Any],
+    learner: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(NAMES)}. Default: svm.")] = None,
+    threads: Threads = None,
+) -> None:
+    """Train a model, print its figures on held-out rows, then refit it and save it.
+
+    \b
+    Examples:
+      comity train comments.csv --output forum.comity
+      comity train tweets.csv --text tweet --label class --names 0=hate,1=offensive,2=neither --tune -o m.comity
+      comity train feedback.db --start-from default --output adapted.comity
+    """
+    from comity import workbench
+
+    options.refuse_data_name(output)
+    data = _dataset(files, labelling | reading, settings.get("seed", 0))
+    with progress_bar() as progress:
+        result = workbench.train(
+            data, learner=learner, output=output, threads=threads, progress=progress, **settings
+        )
+    _show_training(result)
+    say(f"Saved {output}.")
+
+
+@with_groups(**_GROUPS, settings=options.settings, masking=options.censoring)
+def compare(
+    files: Files,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder for the report and the best model.")
+    ],
+    labelling: dict[str, Any],
+    reading: dict[str, Any],
+    settings: dict[str, Any],
+    masking: "Censor",
+    learner: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="The learners to compare. Default: all but transformer."),
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Compare learners and vectorisers, save the best model, and write a report.
+
+    An interrupted search resumes when run again with the same --output.
+
+    \b
+    Examples:
+      comity compare comments.csv --output out
+      comity compare tweets.csv --text tweet --label class --tune --budget 120 --output out
+    """
+    from comity import workbench
+
+    data = _dataset(files, labelling | reading, settings.get("seed", 0))
+    with progress_bar() as progress:
+        result = workbench.compare(
+            data,
+            learners=listing(learner),
+            output=output,
+            censor=masking,
+            command=_command(),
+            threads=threads,
+            progress=progress,
+            **settings,
+        )
+    _show_training(result)
+    say(f"Saved {output / 'best.comity'}. The report is {output / 'report.html'}.")
+
+
+@with_groups(**_GROUPS, rules=options.rules, masking=options.censoring)
+def evaluate(
+    files: Files,
+    labelling: dict[str, Any],
+    reading: dict[str, Any],
+    rules: dict[str, Any],
+    masking: "Censor",
+    model: ModelName = "default",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="DIR", help="Write a report into this folder.")
+    ] = None,
+    as_json: Json = False,
+    precision: Annotated[
+        list[str] | None, Option(metavar="LABEL=P", help="Find the threshold with this precision.")
+    ] = None,
+    recall: Annotated[
+        list[str] | None, Option(metavar="LABEL=R", help="Find the threshold with this recall.")
+    ] = None,
+    save_model: Annotated[
+        Path | None, Option(metavar="FILE", help="Save the model with those thresholds.")
+    ] = None,
+    terms: Annotated[list[str] | None, Option(metavar="WORD", help="Your own identity terms.")] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="For the bootstrap and --sample.")] = 0,
+    threads: Threads = None,
+) -> None:
+    """Measure a model on labelled texts: the file's test rows if it has a split, or else all.
+
+    \b
+    Examples:
+      comity evaluate comments.csv --output report
+      comity evaluate new.csv --model forum.comity --precision rude=0.9 --save-model forum.comity
+    """
+    from comity import workbench
+    from comity.report.numbers import censored_groups, evaluation_numbers
+
+    if save_model:
+        options.refuse_data_name(save_model)
+    loaded = ruled_model(model, rules)
+    goals = {"precision": pairs(precision, "--precision", float), "recall": pairs(recall, "--recall", float)}
+    data, chosen = _dataset(files, labelling | reading, seed), options.given(terms=listing(terms), **goals)
+    with progress_bar() as progress:
+        result = workbench.evaluate(
+            loaded,
+            data,
+            output=output,
+            censor=masking,
+            command=_command(),
+            seed=seed,
+            threads=threads,
+            progress=progress,
+            **chosen,
+        )
+    if as_json:
+        print(json.dumps(evaluation_numbers(result, masking)))
+    else:
+        for table in result.tables():
+            show(censored_groups(result, masking) if table is result.groups else table)
+    for note in result.notes:
+        say(note)
+    if save_model:
+        result.model.save(save_model)
+        say(f"Saved {save_model}.")
+    if output:
+        say(f"The report is {output / 'report.html'}.")

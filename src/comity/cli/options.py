@@ -1,0 +1,282 @@
+"""Options that several commands share. A group is a function from its options to what they mean."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from comity.cli.terminal import announce_compilation
+from comity.errors import SettingsError
+
+if TYPE_CHECKING:
+    from comity.model import Model
+    from comity.report.censor import Censor
+
+Threads = Annotated[int | None, Option(min=1, help="Cores to use. Default: all.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Text = Annotated[
+    str | None, Option(metavar="COL", help="The text column, or a dotted path to a nested field.")
+]
+ModelName = Annotated[
+    str, Option("--model", "-m", metavar="FILE", envvar="COMITY_MODEL", help="A model file, or 'default'.")
+]
+
+
+def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Give a command each group's options. It receives the group's result under the group's name."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        members = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+        @functools.wraps(command)
+        def run(**given: Any) -> Any:
+            announce_compilation()
+            results = {
+                name: groups[name](**{option: given.pop(option) for option in options})
+                for name, options in members.items()
+            }
+            return command(**given, **results)
+
+        own = [
+            parameter
+            for name, parameter in inspect.signature(command).parameters.items()
+            if name not in groups
+        ]
+        parameters = [*own, *(parameter for options in members.values() for parameter in options.values())]
+        run.__signature__ = inspect.Signature(
+            [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+        )  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def listing(items: list[str] | None) -> list[str]:
+    """An option that can be repeated, or given once with commas."""
+    return [part.strip() for item in items or () for part in item.split(",")]
+
+
+def pairs(items: list[str] | None, option: str, convert: Callable[[str], Any] = str) -> dict[str, Any]:
+    result = {}
+    for item in listing(items):
+        name, _, value = item.rpartition("=")
+        try:
+            result[name.strip()] = convert(value.strip())
+        except ValueError:
+            name = ""
+        if not name:
+            raise SettingsError(
+                f"{option} takes NAME={'NUMBER' if convert is float else 'VALUE'}; got {item!r}."
+            )
+    return result
+
+
+def given(**options: Any) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in options.items()
+        if value is not None and value is not False and value not in ([], {})
+    }
+
+
+def _words(words: list[str] | None, file: Path | None) -> list[str]:
+    if file is None:
+        return words or []
+    from comity.data.reading import read_lines
+
+    return [*(words or ()), *read_lines(file)]
+
+
+def rules(
+    threshold: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=P", envvar="COMITY_THRESHOLD", help="Predict LABEL from the score P up."),
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        Option(metavar="WORD", envvar="COMITY_ALLOW", help="A word or phrase to leave out before scoring."),
+    ] = None,
+    block: Annotated[
+        list[str] | None,
+        Option(metavar="WORD", envvar="COMITY_BLOCK", help="A word or phrase that always flags a text."),
+    ] = None,
+    allow_file: Annotated[
+        Path | None, Option(metavar="FILE", envvar="COMITY_ALLOW_FILE", help="Allowed words, one a line.")
+    ] = None,
+    block_file: Annotated[
+        Path | None, Option(metavar="FILE", envvar="COMITY_BLOCK_FILE", help="Blocked words, one a line.")
+    ] = None,
+) -> dict[str, Any]:
+    return {
+        "thresholds": pairs(threshold, "--threshold", float),
+        "allow": _words(allow, allow_file),
+        "block": _words(block, block_file),
+    }
+
+
+def ruled_model(name: str, rules: dict[str, Any]) -> "Model":
+    from comity.model import load
+
+    return load(name, **rules)
+
+
+def reading(
+    input_format: Annotated[
+        str | None, Option(metavar="NAME", help="csv, tsv, jsonl, json, parquet, feather, xlsx or txt.")
+    ] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Needed if not UTF-8, UTF-16 or Windows-1252.")
+    ] = None,
+    delimiter: Annotated[
+        str | None, Option(metavar="CHAR", help="One character, or 'tab'. Default: found from the file.")
+    ] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+) -> dict[str, Any]:
+    return given(format=input_format, encoding=encoding, delimiter=delimiter, sheet=sheet)
+
+
+def labelling(
+    text: Text = None,
+    label: Annotated[
+        list[str] | None, Option(metavar="COL", help="The label column. Repeat it for independent labels.")
+    ] = None,
+    names: Annotated[
+        list[str] | None, Option(metavar="VALUE=NAME", help="Display names for classes: 0=hate,1=offensive.")
+    ] = None,
+    harmless: Annotated[
+        str | None,
+        Option(metavar="CLASS", help="The class that is not flagged, if its name does not say so."),
+    ] = None,
+    split: Annotated[
+        str | None, Option(metavar="COL", help="A column of train, dev and test, or 'none'. Default: split.")
+    ] = None,
+    where: Annotated[list[str] | None, Option(metavar="COL=VALUE", help="Use only these rows.")] = None,
+    sample: Annotated[
+        int | None, Option(min=1, metavar="N", help="Use a stratified sample, for a quick look.")
+    ] = None,
+    ratings: Annotated[
+        Path | None, Option(metavar="FILE", help="A second file, with a row per rater.")
+    ] = None,
+    on: Annotated[
+        list[str] | None, Option(metavar="COL", help="The columns that tie a text's ratings together.")
+    ] = None,
+    aggregate: Annotated[
+        str | None,
+        Option(metavar="HOW", help="Combine ratings by sum (negative is toxic), mean or majority."),
+    ] = None,
+    votes: Annotated[
+        list[str] | None, Option(metavar="COL", help="Columns of vote counts, for rater agreement.")
+    ] = None,
+    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights for training.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="COL", help="Break results down by this column, not by identity term.")
+    ] = None,
+) -> dict[str, Any]:
+    lists = {
+        "on": listing(on),
+        "votes": listing(votes),
+        "names": pairs(names, "--names"),
+        "where": pairs(where, "--where"),
+    }
+    return given(
+        text=text,
+        label=label,
+        harmless=harmless,
+        split=split,
+        sample=sample,
+        ratings=ratings,
+        aggregate=aggregate,
+        weight=weight,
+        by=by,
+        **lists,
+    )
+
+
+def settings(
+    tune: Annotated[bool, Option("--tune", help="Search for better settings by cross-validation.")] = False,
+    grid: Annotated[
+        str | None, Option(metavar="JSON", help="Your own grid, or a file of it: '{\"C\": [0.1, 1]}'.")
+    ] = None,
+    budget: Annotated[
+        float | None,
+        Option(min=0, metavar="SECONDS", help="Start no candidate after this. Default with --tune: 600."),
+    ] = None,
+    measure: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="macro-f1 (default), balanced-accuracy, accuracy, or recall:LABEL@PRECISION."
+        ),
+    ] = None,
+    start_from: Annotated[
+        str | None, Option(metavar="MODEL", help="Adapt this network, such as 'default'.")
+    ] = None,
+    weighting: Annotated[
+        str | None, Option(metavar="NAME", help="counts, tfidf or log-tfidf (default).")
+    ] = None,
+    ngrams: Annotated[
+        str | None, Option(metavar="RANGE", help="Word n-grams, within 1-3. Default: 1-2.")
+    ] = None,
+    char_ngrams: Annotated[str | None, Option(metavar="RANGE", help="Character n-grams, or 'none'.")] = None,
+    min_df: Annotated[
+        int | None, Option(metavar="N", help="Texts that a feature must occur in. Default: 2.")
+    ] = None,
+    stop_words: Annotated[
+        str | None, Option(metavar="LIST", help="none (default), english, or a file.")
+    ] = None,
+    lemmas: Annotated[
+        str | None,
+        Option(metavar="LANG", help="Reduce words to lemmas of this language (en, de, ...), or 'none'."),
+    ] = None,
+    token_pattern: Annotated[
+        str | None, Option(metavar="REGEX", help="Take its matches as the tokens.")
+    ] = None,
+    keep_accents: Annotated[
+        bool, Option("--keep-accents", help="Tell Latin letters apart by their accents.")
+    ] = False,
+    class_weight: Annotated[
+        str | None, Option(metavar="HOW", help="none, sqrt, balanced, or CLASS=WEIGHT,...")
+    ] = None,
+    undersample: Annotated[
+        float | None, Option(metavar="RATIO", help="Cut training classes to RATIO times the rarest.")
+    ] = None,
+    textbook: Annotated[
+        bool, Option("--textbook", help="Predict the likeliest class, with no tuned thresholds.")
+    ] = False,
+    param: Annotated[
+        list[str] | None, Option(metavar="NAME=VALUE", help="A learner's own parameter, such as C=0.3.")
+    ] = None,
+    folds: Annotated[int | None, Option(metavar="N", help="Default: 3.")] = None,
+    test_share: Annotated[
+        float | None, Option(metavar="SHARE", help="Rows held out for testing. Default: 0.2.")
+    ] = None,
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="Default: 0.")] = None,
+) -> dict[str, Any]:
+    options = given(**locals())
+    if class_weight and "=" in class_weight:
+        options["class_weight"] = pairs([class_weight], "--class-weight", float)
+    options["params"] = pairs(options.pop("param", None), "--param")
+    return options
+
+
+def censoring(
+    censor: Annotated[bool, Option(help="Mask slurs and profanity.")] = True,
+    censor_file: Annotated[
+        Path | None, Option(metavar="FILE", help="More words to mask, one a line.")
+    ] = None,
+) -> "Censor":
+    from comity.report.censor import Censor
+
+    return Censor(_words(None, censor_file), enabled=censor)
+
+
+def refuse_data_name(path: Path) -> None:
+    from comity.data.formats import format_of
+
+    if format_of(path):
+        raise SettingsError(
+            f"{path} is named like a data file, and a model would replace it. Use a name such as forum.comity."
+        )

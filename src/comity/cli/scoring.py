@@ -1,0 +1,162 @@
+"""comity check, comity score."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from comity.cli import options
+from comity.cli.options import Json, ModelName, Text, Threads, listing, ruled_model, with_groups
+from comity.cli.terminal import SafeOutput, progress_bar, safe, say
+from comity.errors import SettingsError
+
+if TYPE_CHECKING:
+    from comity.explain import Explanation
+    from comity.verdicts import Verdict
+
+
+@with_groups(rules=options.rules)
+def check(
+    texts: Annotated[
+        list[str],
+        Argument(metavar="TEXT...", help="Texts; or '-' for a text on each line of standard input."),
+    ],
+    rules: dict[str, Any],
+    model: ModelName = "default",
+    as_json: Json = False,
+) -> None:
+    """Give the verdict on each text, with the words to blame.
+
+    \b
+    Examples:
+      comity check "thanks, that helped" "you are an idiot"
+      comity check --json --threshold toxicity=0.8 "what a stupid idea"
+    """
+    loaded = ruled_model(model, rules)
+    if texts == ["-"]:
+        sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for text in (line.rstrip("\r\n") for line in sys.stdin) if texts == ["-"] else texts:
+        verdict, why = loaded.check(text), loaded.explain(text)
+        spans = [span._asdict() for span in why.spans]
+        typer.echo(
+            json.dumps({"text": text, **verdict._asdict(), "spans": spans})
+            if as_json
+            else _described(verdict, why)
+        )
+
+
+def _described(verdict: "Verdict", why: "Explanation") -> str:
+    prediction = verdict.prediction
+    name = (", ".join(prediction) or "no label") if isinstance(prediction, list) else str(prediction)
+    colour = {True: "red", False: "green", None: "yellow"}[verdict.flagged]
+    # Brackets mark the words even where there is no colour.
+    text = "".join(
+        typer.style(f"[{safe(piece)}]", fg="red", bold=True) if blamed else safe(piece)
+        for piece, blamed in why.pieces()
+    )
+    scores = "  ".join(f"{safe(label)} {score:.2f}" for label, score in verdict.scores.items())
+    detail = scores if verdict.judged else "not judged: the model cannot read this language"
+    return f"{typer.style(safe(name), fg=colour, bold=True)}: {text}\n  {typer.style(detail, dim=True)}"
+
+
+@with_groups(rules=options.rules, reading=options.reading)
+def score(
+    files: Annotated[
+        list[str], Argument(metavar="FILE...", help="Files, globs or folders; '-' is standard input.")
+    ],
+    rules: dict[str, Any],
+    reading: dict[str, Any],
+    text: Text = None,
+    model: ModelName = "default",
+    output: Annotated[
+        str,
+        Option(
+            "--output", "-o", metavar="PATH", help="A file; or a folder/, for a resumable file per input."
+        ),
+    ] = "-",
+    format: Annotated[
+        str | None, Option(metavar="NAME", help="The output's format, if its name does not say.")
+    ] = None,
+    keep: Annotated[
+        str | None, Option(metavar="WHICH", help="Write only the 'flagged' or only the 'clean' rows.")
+    ] = None,
+    columns: Annotated[
+        list[str] | None, Option(metavar="COL", help="The input columns to carry over. Default: all.")
+    ] = None,
+    spans: Annotated[bool, Option("--spans", help="Add the ranges to blame.")] = False,
+    redact: Annotated[bool, Option("--redact", help="Add the text with those ranges masked.")] = False,
+    raw: Annotated[
+        bool, Option("--raw", help="Do not escape text that a spreadsheet would run as a formula.")
+    ] = False,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Score the files on this Dask scheduler.")
+    ] = None,
+    threads: Threads = None,
+) -> None:
+    """Score files of any size: each row gets a score per label, a prediction, flagged and judged.
+
+    \b
+    Examples:
+      comity score comments.csv --output scored.xlsx
+      comity score 'dump/*.jsonl.gz' --text data.body --keep flagged --output flagged/
+      tail -f chat.log | comity score - --format jsonl
+    """
+    from comity.batch.job import Job
+    from comity.batch.shards import score_shards
+    from comity.batch.streaming import score_stream
+    from comity.data.formats import ReadOptions, find_files
+
+    found, started = find_files(files), time.perf_counter()
+    job = Job(
+        ruled_model(model, rules),
+        text,
+        ReadOptions(**reading),
+        format,
+        keep,
+        tuple(listing(columns)),
+        spans,
+        redact,
+        raw,
+    )
+    is_folder = (
+        output.endswith(("/", os.sep))
+        or Path(output).is_dir()
+        or (
+            output != "-"
+            and not Path(output).suffix
+            and not Path(output).exists()
+            and (len(found) > 1 or bool(cluster))
+        )
+    )
+    if cluster and not is_folder:
+        raise SettingsError(
+            "--cluster writes a file for each input. Give a folder as --output, such as scored/."
+        )
+    to_terminal = output == "-" and sys.stdout.isatty()
+    if to_terminal:
+        sys.stdout = SafeOutput(sys.stdout)  # type: ignore[assignment]
+    with progress_bar(not to_terminal) as progress:
+        if is_folder:
+            totals = score_shards(found, Path(output), job, threads, cluster, progress)
+        else:
+            totals = score_stream(found, output, job, threads, progress)
+
+    counts = totals.counts
+    for note in totals.notes:
+        say(note)
+    say(
+        f"Scored {counts['rows']:,} rows in {time.perf_counter() - started:.1f} s: {counts['flagged']:,} flagged, {counts['unjudged']:,} not judged."
+    )
+    if counts["reused"]:
+        say(f"{counts['reused']:,} of the files were done already.")
+    if keep and counts["unjudged"]:
+        say("Rows that were not judged are neither flagged nor clean, so they were left out.")
+    if counts["escaped"]:
+        say(
+            f"Put an apostrophe before {counts['escaped']:,} cells that a spreadsheet would run as formulas. --raw leaves them as they are."
+        )

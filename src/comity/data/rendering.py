@@ -1,0 +1,112 @@
+"""Table cells as lines of CSV or TSV.
+
+Arrow's writer quotes every text cell, which turns a column of numbers read from CSV into quoted ones, and
+it cannot keep a comment from running as a formula. Here cells are quoted only where they must be.
+"""
+
+import json
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from comity.compiled.jit import inlined, kernel
+from comity.compiled.machine import WINDOW, bytes_between, load_eight, store_eight
+from comity.data.columns import is_json
+from comity.data.records import to_json
+
+_STARTS_FORMULA = np.isin(np.arange(256), list(b"=+-@\t\r"))
+_QUOTE = ord('"')
+
+
+def as_strings(values: Any) -> Any:
+    if pa.types.is_nested(values.type):
+        return pa.array(
+            [None if value is None else to_json(value) for value in values.to_pylist()], pa.large_string()
+        )
+    if is_json(values.type):
+        texts = [
+            value if value is None or value[0] != '"' else _unquoted(value) for value in values.to_pylist()
+        ]
+        return pa.array(texts, pa.large_string())
+    return pc.cast(values, pa.large_string())
+
+
+def _unquoted(literal: str) -> bytes:
+    return json.loads(literal).encode(errors="replace")
+
+
+def delimited_lines(table: pa.Table, delimiter: str, escape: bool) -> tuple[memoryview, int]:
+    """The rows as text, and how many cells were given a leading apostrophe to stay text."""
+    columns = [as_strings(values) for values in table.columns]
+    chunks = [chunk for values in columns for chunk in getattr(values, "chunks", [values])]
+    cells = pa.concat_arrays([*chunks, pa.array([" " * WINDOW], pa.large_string())])
+    offsets, data = np.frombuffer(cells.buffers()[1], np.int64), np.frombuffer(cells.buffers()[2], np.uint8)
+    out = np.empty(2 * len(data) + 4 * len(cells), np.uint8)
+    size, escaped = _join(data, offsets, len(table), len(columns), ord(delimiter), escape, out)
+    return out[:size].data, escaped
+
+
+@inlined
+def _is_formula(data: NDArray, start: int, end: int) -> bool:
+    while start < end and data[start] == ord(" "):
+        start += 1
+    if start == end or not _STARTS_FORMULA[data[start]]:
+        return False
+    # A signed number is no formula: digits, with a point, a comma or an exponent.
+    is_number = (data[start] == ord("-") or data[start] == ord("+")) and end > start + 1
+    for position in range(start + 1, end):
+        byte, after_exponent = data[position], data[position - 1] | 0x20 == ord("e")
+        is_part = (
+            byte == ord(".")
+            or byte == ord(",")
+            or (byte | 0x20 == ord("e") and start + 1 < position < end - 1)
+        )
+        is_number &= (
+            ord("0") <= byte <= ord("9")
+            or is_part
+            or (after_exponent and (byte == ord("-") or byte == ord("+")))
+        )
+        if not is_number:
+            break
+    return not is_number
+
+
+@kernel
+def _join(
+    data: NDArray, offsets: NDArray, rows: int, columns: int, delimiter: int, escape: bool, out: NDArray
+) -> tuple[int, int]:
+    size = escaped = 0
+    for row in range(rows):
+        for column in range(columns):
+            start, end = offsets[column * rows + row], offsets[column * rows + row + 1]
+            quotes = special = 0
+            for position in range(start, end, WINDOW):
+                inside = (1 << min(end - position, WINDOW)) - 1
+                quotes |= bytes_between(data, position, 0, _QUOTE, _QUOTE) & inside
+                # Some spreadsheets split on semicolons and tabs whatever the file's delimiter is.
+                breaks = bytes_between(data, position, 0, ord("\t"), ord("\r")) | bytes_between(
+                    data, position, 0, ord(";"), ord(";")
+                )
+                special |= (breaks | bytes_between(data, position, 0, delimiter, delimiter)) & inside
+            is_quoted = quotes | special != 0 or (columns == 1 and start == end)
+            out[size] = _QUOTE
+            size += is_quoted
+            if escape and _is_formula(data, start, end):
+                out[size] = ord("'")
+                size, escaped = size + 1, escaped + 1
+            if quotes:
+                for position in range(start, end):
+                    out[size] = out[size + 1] = data[position]
+                    size += 1 + (data[position] == _QUOTE)
+            else:
+                for position in range(start, end, 8):
+                    store_eight(out, size + position - start, load_eight(data, position))
+                size += end - start
+            out[size] = _QUOTE
+            size += is_quoted
+            out[size] = delimiter if column < columns - 1 else ord("\n")
+            size += 1
+    return size, escaped

@@ -1,0 +1,107 @@
+"""comity as a scikit-learn estimator."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+
+from comity.data.dataset import Dataset
+from comity.learners.fitting import Fitter
+from comity.learners.measures import predicted_labels
+from comity.learners.settings import Settings
+
+
+class TextClassifier(ClassifierMixin, BaseEstimator):
+    """Learns classes, or several labels at once, from raw texts.
+
+    An option left at None takes the learner's default; docs/training.md explains each. `params` holds the
+    learner's own parameters, of which `C` and `alpha` can also be given directly. The fitted `model_` can
+    explain and be saved.
+
+    >>> texts = ["thanks a lot", "thanks, friend", "you fool", "what a fool"]
+    >>> TextClassifier().fit(texts, ["ok", "ok", "rude", "rude"]).predict(["such a fool"]).tolist()
+    ['rude']
+    """
+
+    def __init__(
+        self,
+        learner: str | None = None,
+        *,
+        start_from: Any = None,
+        weighting: str | None = None,
+        ngrams: Any = None,
+        char_ngrams: Any = None,
+        min_df: int | None = None,
+        stop_words: Any = None,
+        lemmas: bool | str | None = None,
+        token_pattern: str | None = None,
+        keep_accents: bool | None = None,
+        class_weight: Any = None,
+        undersample: float | None = None,
+        textbook: bool | None = None,
+        measure: str | None = None,
+        folds: int | None = None,
+        C: float | None = None,
+        alpha: float | None = None,
+        params: dict[str, Any] | None = None,
+        seed: int | None = None,
+        harmless: Any = None,
+        threads: int | None = None,
+    ) -> None:
+        self.learner = learner
+        self.start_from = start_from
+        self.weighting = weighting
+        self.ngrams = ngrams
+        self.char_ngrams = char_ngrams
+        self.min_df = min_df
+        self.stop_words = stop_words
+        self.lemmas = lemmas
+        self.token_pattern = token_pattern
+        self.keep_accents = keep_accents
+        self.class_weight = class_weight
+        self.undersample = undersample
+        self.textbook = textbook
+        self.measure = measure
+        self.folds = folds
+        self.C = C
+        self.alpha = alpha
+        self.params = params
+        self.seed = seed
+        self.harmless = harmless
+        self.threads = threads
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """`y` has a class per text, or a column per label in which NaN is unknown."""
+        options = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
+        extras = {} if sample_weight is None else {"weight": np.asarray(sample_weight, np.float64)}
+        data = Dataset.of(X, y, harmless=options.pop("harmless", None), extras=extras)
+        self.model_ = Fitter(data, options.pop("threads", None)).fit(Settings.of(**options))
+        self.classes_ = np.array(self.model_.decision.values or self.model_.labels)
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray:
+        """Shape (texts, classes), in the order of `classes_`."""
+        check_is_fitted(self)
+        return self.model_.score(X, self.threads)
+
+    def predict(self, X: Any) -> NDArray:
+        """Classes by the stored thresholds (None for a missing text), or a 0/1 column per label."""
+        scores, decision = self.predict_proba(X), self.model_.decision
+        choices, is_missing = decision.choose(scores), np.isnan(scores[:, 0])
+        predictions = (
+            self.classes_[choices]
+            if decision.exclusive
+            else predicted_labels(choices, decision).astype(np.int64)
+        )
+        if is_missing.any():
+            predictions = predictions.astype(object)
+            predictions[is_missing] = None
+        return predictions
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.classifier_tags.multi_label = True
+        return tags

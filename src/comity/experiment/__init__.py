@@ -1,0 +1,1 @@
+"""Training, comparing and evaluating. Results are plain objects; nothing here prints or draws."""

@@ -1,0 +1,1 @@
+"""Results as word lists, figures, JSON and a page."""

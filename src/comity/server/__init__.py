@@ -1,0 +1,1 @@
+"""The HTTP server: Perspective's protocol, a native API, and a page."""

@@ -1,0 +1,134 @@
+"""The routes, and their OpenAPI description."""
+
+import asyncio
+import base64
+import hashlib
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import HTMLResponse
+
+import comity
+from comity.server import discovery, native, perspective
+from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, Service
+from comity.server.settings import ServerSettings
+
+_PAGE = Path(__file__).with_name("page.html")
+# Route, request, response and summary; the busiest first, as routes are tried in order.
+_POSTS: dict[str, tuple[Any, Any, Any, str]] = {
+    "/v1alpha1/comments:analyze": (
+        ANALYZE,
+        perspective.AnalyzeCommentRequest,
+        perspective.AnalyzeCommentResponse,
+        "Perspective: score a comment",
+    ),
+    "/v1/check": (
+        CHECK,
+        native.CheckRequest,
+        (native.Result, native.Results),
+        "Verdicts, spans and redacted text",
+    ),
+    "/v1/feedback": (FEEDBACK, native.FeedbackRequest, native.Stored, "Store a moderator's label"),
+    "/v1alpha1/comments:suggestscore": (
+        SUGGEST,
+        perspective.SuggestCommentScoreRequest,
+        perspective.SuggestCommentScoreResponse,
+        "Perspective: store a moderator's label",
+    ),
+}
+
+
+def create_app(settings: ServerSettings) -> FastAPI:
+    """The model is loaded and warm before the first request is taken."""
+    service, page = Service(settings), _PAGE.read_text("utf-8")
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        watcher = asyncio.create_task(service.watch_model())
+        yield
+        watcher.cancel()
+        service.close()
+
+    # FastAPI's own documentation pages load scripts from other sites.
+    app = FastAPI(
+        title="comity", version=comity.__version__, lifespan=lifespan, docs_url=None, redoc_url=None
+    )
+    # Plain routes: limits must hold before a body is parsed, and FastAPI's parsing costs more than scoring.
+    for path, (route, *_) in _POSTS.items():
+        app.add_route(path, partial(service.answer, route), ["POST"])
+    for path in ("/batch", "/batch/commentanalyzer/v1alpha1"):
+        app.add_route(path, partial(service.answer, service.batch), ["POST"])
+
+    @app.get("/healthz", summary="Ready, with the model's checksum")
+    async def health() -> dict[str, str]:
+        return {"status": "ok", "model": service.live.served.model.fingerprint}
+
+    @app.get("/v1/model", summary="The model's labels and thresholds")
+    async def model() -> dict[str, Any]:
+        served = service.live.served
+        about = {
+            "labels": served.model.labels,
+            "thresholds": served.model.thresholds,
+            "attributes": list(served.attributes),
+        }
+        return about | {"language": served.model.language.code, "feedback": service.store is not None}
+
+    @app.get("/metrics", response_class=Response, summary="Prometheus metrics")
+    def metrics() -> Response:
+        body, content_type = service.metrics.exposition()
+        return Response(body, media_type=content_type)
+
+    @app.get("/$discovery/rest", summary="Perspective: the discovery document")
+    async def discover(request: Request) -> dict[str, Any]:
+        return discovery.document(str(settings.public_url or request.base_url).rstrip("/") + "/")
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> HTMLResponse:
+        return HTMLResponse(
+            page, headers={"Content-Security-Policy": _policy(page), "X-Content-Type-Options": "nosniff"}
+        )
+
+    _describe_posts(app.openapi())
+    return app
+
+
+def _policy(page: str) -> str:
+    script = re.findall(r"<script>(.*)</script>", page, re.DOTALL)[0]
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    return f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'"
+
+
+def _describe_posts(openapi: dict[str, Any]) -> None:
+    components = openapi.setdefault("components", {})
+    components["securitySchemes"] = {
+        "bearer": {"type": "http", "scheme": "bearer"},
+        "key": {"type": "apiKey", "in": "query", "name": "key"},
+    }
+    for path, (route, request, response, summary) in _POSTS.items():
+        problem = native.Problem if route.problem is native.problem else dict[str, Any]
+        kinds = [request, problem, *(response if isinstance(response, tuple) else [response])]
+        (taken, refused, *given), named = msgspec.json.schema_components(
+            kinds, ref_template="#/components/schemas/{name}"
+        )
+        components.setdefault("schemas", {}).update(named)
+        body, answer, error = (
+            {"content": {"application/json": {"schema": schema}}}
+            for schema in (taken, {"anyOf": given}, refused)
+        )
+        operation = {
+            "summary": summary,
+            "operationId": route.name,
+            "security": [{}, {"bearer": []}, {"key": []}],
+            "requestBody": {"required": True, **body},
+            "responses": {
+                "200": {"description": "Done", **answer},
+                "4XX": {"description": "Refused", **error},
+            },
+        }
+        openapi["paths"][path] = {"post": operation}

@@ -1,0 +1,142 @@
+"""comity's own JSON API."""
+
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from comity.decision import Decision
+from comity.errors import SettingsError
+from comity.model import Model
+from comity.server.requests import Call, Refusal
+from comity.server.settings import MAX_BATCH
+from comity.verdicts import Verdict
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Body = TypeVar("Body")
+
+
+class CheckRequest(Struct, forbid_unknown_fields=True):
+    """Give `text` for one result, or `texts` for a list of `results`."""
+
+    text: Annotated[str, Meta(examples=["You are an idiot."])] | None = None
+    texts: Annotated[list[str | None], Meta(max_length=MAX_BATCH)] | None = None
+    thresholds: dict[str, Probability] = {}
+    explain: Annotated[bool, Meta(description="Whether to give `spans` and `redacted`.")] = True
+
+
+class Span(Struct):
+    """Offsets count Unicode code points; `end` is excluded."""
+
+    start: int
+    end: int
+    weight: float
+
+
+class Result(Struct):
+    """`flagged` is null when the text was not `judged`. That never means clean."""
+
+    scores: dict[str, float | None]
+    prediction: Any
+    flagged: bool | None
+    judged: bool
+    spans: list[Span] = []
+    redacted: str | None = None
+
+
+class Results(Struct):
+    results: list[Result]
+
+
+class FeedbackRequest(Struct, forbid_unknown_fields=True):
+    """Give `labels` (0 to 1 for each), or for a model of classes the one `label`."""
+
+    text: Annotated[str, Meta(examples=["Camping noob."])]
+    labels: Annotated[dict[str, Probability | bool], Meta(examples=[{"toxicity": 0}])] = {}
+    label: str | int | None = None
+    community: str | None = None
+
+
+class Stored(Struct):
+    id: int
+
+
+class Problem(Struct):
+    error: str
+    kind: str
+
+
+def check(call: Call) -> dict[str, Any]:
+    request, model = _parsed(call, CheckRequest), call.served.model
+    if request.thresholds:
+        try:
+            model = call.served.with_thresholds(tuple(request.thresholds.items()))
+        except SettingsError as error:
+            raise Refusal(422, str(error)) from None
+    if (request.text is None) == (request.texts is None):
+        raise Refusal(422, "Give either `text` or `texts`.")
+    if request.texts is None:
+        return _result(model, request.text, model.check(request.text), request.explain)
+    verdicts = zip(request.texts, model.check_many(request.texts, threads=1), strict=True)
+    return {"results": [_result(model, text, verdict, request.explain) for text, verdict in verdicts]}
+
+
+def _result(model: Model, text: str | None, verdict: Verdict, explain: bool) -> dict[str, Any]:
+    result = verdict._asdict()
+    if text is None:
+        result["scores"] = dict.fromkeys(verdict.scores)
+    if explain:
+        why = model.explain(text) if text and verdict.flagged is not False else None
+        result["spans"] = [span._asdict() for span in why.spans] if why else []
+        result["redacted"] = why.redacted() if why else text
+    return result
+
+
+def feedback(call: Call) -> dict[str, Any]:
+    store, request, decision = (
+        call.feedback_store(),
+        _parsed(call, FeedbackRequest),
+        call.served.model.decision,
+    )
+    if (request.label is None) != bool(request.labels) or (
+        request.label is not None and not decision.exclusive
+    ):
+        wanted = "`label`, one of" if decision.exclusive else "`labels`, with 0 or 1 for any of"
+        raise Refusal(422, f"Give {wanted}: {', '.join(decision.labels)}.")
+    if not request.text.strip():
+        raise Refusal(422, "The text is empty.")
+    labels = storable_labels(decision, request.labels or {str(request.label): 1.0})
+    return {
+        "id": store.add({request.text: labels}, exclusive=decision.exclusive, community=request.community)[0]
+    }
+
+
+def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, float]:
+    """Labels by the model's names. Of classes, the one that the values point to."""
+    try:
+        labels = {decision.labels[decision.column(name)]: float(value) for name, value in given.items()}
+    except SettingsError as error:
+        raise Refusal(422, str(error)) from None
+    if not decision.exclusive:
+        return labels
+    best, others = (
+        max(labels, key=labels.__getitem__),
+        [label for label in decision.labels if label not in labels],
+    )
+    if labels[best] < 0.5 and len(others) != 1:
+        raise Refusal(
+            422,
+            f"That does not say which class the text has. Give 1 for one of: {', '.join(decision.labels)}.",
+        )
+    return {best if labels[best] >= 0.5 else others[0]: 1.0}
+
+
+def _parsed(call: Call, kind: type[Body]) -> Body:
+    try:
+        return msgspec.convert(call.json(), kind)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise Refusal(422, str(error)) from None
+
+
+def problem(refusal: Refusal) -> tuple[int, dict[str, Any]]:
+    return refusal.status, {"error": refusal.message, "kind": refusal.kind}
