@@ -49,6 +49,12 @@ class Build:
         return pd.DataFrame({"word": [word for word in wordfreq.top_n_list("en", 70_000) if word.isalpha()]})
 
     @step
+    def vectors(self) -> pd.DataFrame:
+        from recipes.vectors import word_vectors
+
+        return word_vectors(self.gathered.text[self.gathered.split == "train"].tolist(), self.vocabulary.word.tolist())
+
+    @step
     def written(self) -> pd.DataFrame:
         from recipes import writer
 
@@ -59,9 +65,7 @@ class Build:
     def varied(self) -> pd.DataFrame:
         from recipes.variations import vary
 
-        return vary(
-            self.gathered, self.written.text.tolist(), self.vocabulary.word.tolist(), self.options.scale
-        )
+        return vary(self.gathered, self.written.text.tolist(), self.vocabulary.word.tolist(), self.options.scale)
 
     @step
     def labelled(self) -> pd.DataFrame:
@@ -72,9 +76,7 @@ class Build:
         development = self.gathered[self.gathered.split == "dev"]
         teacher.report(development, teacher.label(scorer, development.text.tolist()))
         table = pd.concat([self.varied, development[["text"]].assign(kind="dev")], ignore_index=True)
-        table[corpora.LABELS] = (
-            np.rint(8 * teacher.label(scorer, table.text.tolist())).clip(-127, 127).astype(np.int8)
-        )
+        table[corpora.LABELS] = np.rint(8 * teacher.label(scorer, table.text.tolist())).clip(-127, 127).astype(np.int8)
         return table
 
 
@@ -84,9 +86,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where steps are saved")
     parser.add_argument("--teacher", default="FacebookAI/roberta-large")
     parser.add_argument("--writer", default="HuggingFaceTB/SmolLM2-135M")
-    parser.add_argument(
-        "--scale", type=float, default=1.0, help="share of the written and edited texts to make"
-    )
+    parser.add_argument("--scale", type=float, default=1.0, help="share of the written and edited texts to make")
     parser.add_argument("--until", default="model", help="the last step to run")
     return parser.parse_args()
 

@@ -1,7 +1,6 @@
 """Add entries to the censor's hashed lexicon: `python -m recipes.censor_lexicon < entries.txt`.
 
-Each line is a word, a phrase, or "*root". The plain list is never kept in the project. A root masks only
-words that are not ordinary English, so list the common words that hold it as well.
+Each line is a word, a phrase, "*root" or "!word" (see `digest`). The plain list is never kept in the project.
 """
 
 import sys
@@ -13,5 +12,5 @@ from comity.text.tokens import Tokeniser
 if __name__ == "__main__":
     lines = [line.strip() for line in sys.stdin if line.strip()]
     known = set(LEXICON.read_text().split()) if LEXICON.exists() else set()
-    known |= {digest(line if line.startswith("*") else " ".join(Tokeniser().split(line))) for line in lines}
+    known |= {digest(line if line.startswith(("*", "!")) else " ".join(Tokeniser().split(line))) for line in lines}
     write_file(LEXICON, "\n".join(sorted(known)) + "\n")

@@ -11,17 +11,14 @@ import numpy as np
 import pandas as pd
 
 LABELS = ["toxicity", "severe_toxicity", "profanity", "insult", "threat", "identity_attack"]
-JIGSAW = dict(
-    zip(["toxic", "severe_toxic", "obscene", "insult", "threat", "identity_hate"], LABELS, strict=True)
-)
+JIGSAW = dict(zip(["toxic", "severe_toxic", "obscene", "insult", "threat", "identity_hate"], LABELS, strict=True))
 SEEDS = Path(__file__).with_name("seeds")
 SENTENCE = re.compile(r"[^\n.!?]+[.!?]*")
 
 _HARMLESS = dict.fromkeys(LABELS, 0.0)
 _SEED_LABELS = {
     **dict.fromkeys(
-        ["chat", "gaming", "technical", "idioms", "identity", "counter_speech", "kind_negations", "names"],
-        _HARMLESS,
+        ["chat", "gaming", "technical", "idioms", "identity", "counter_speech", "kind_negations", "names"], _HARMLESS
     ),
     "friendly_swearing": _HARMLESS | {"toxicity": 0.2, "profanity": 1.0},
     "insults": {"toxicity": 1.0, "insult": 0.9, "identity_attack": 0.0},
@@ -49,11 +46,7 @@ def _wikipedia(data: Path) -> pd.DataFrame:
 
 def _hate_corpora(data: Path) -> list[pd.DataFrame]:
     tables = []
-    for name, column in (
-        ("dynahate", "label"),
-        ("measuring_hate_speech", "label"),
-        ("hatemoji", "label_gold"),
-    ):
+    for name, column in (("dynahate", "label"), ("measuring_hate_speech", "label"), ("hatemoji", "label_gold")):
         rows = read(data, f"train/{name}")
         tables.append(_table(name, rows.text, rows.split, identity_attack=rows[column]))
     rows = read(data, "train/hatexplain")

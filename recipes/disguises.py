@@ -53,9 +53,7 @@ class Disguiser:
             case 2:
                 return word[:inner] + word[inner] * 3 + word[inner:]
             case 3:
-                return "".join(
-                    pick.choice(_LEET[c]) if c in _LEET and pick.random() < 0.6 else c for c in word
-                )
+                return "".join(pick.choice(_LEET[c]) if c in _LEET and pick.random() < 0.6 else c for c in word)
             case 4:
                 return "".join(_LEET[c][0] if c in "aeios" else c for c in word)
             case 5:

@@ -33,9 +33,7 @@ def english(corpus: Corpus) -> Language:
     native, foreign = _frequencies("en", 60_000), Counter()
     counts = corpus.word_counts()
     native |= {
-        word: count / counts.sum()
-        for word, count in zip(corpus.words.to_list(), counts, strict=True)
-        if count > 8
+        word: count / counts.sum() for word, count in zip(corpus.words.to_list(), counts, strict=True) if count > 8
     }
     for language in LATIN_SCRIPT.split():
         foreign |= _frequencies(language, 12_000)
@@ -50,6 +48,4 @@ def english(corpus: Corpus) -> Language:
             # One word settles it only if it is long and plainly foreign: others may be names.
             weights[word] = max(6 * odds, UNREADABLE if len(word) > 4 and odds < -5.5 else -22)
     kept = sorted(weights, key=lambda word: -max(native[word], foreign[word] / 20))[:70_000]
-    return Language(
-        Words.of(kept).keys, np.rint([weights[word] for word in kept]), (-4, UNREADABLE, UNREADABLE), "en"
-    )
+    return Language(Words.of(kept).keys, np.rint([weights[word] for word in kept]), (-4, UNREADABLE, UNREADABLE), "en")

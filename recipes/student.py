@@ -1,5 +1,7 @@
 """The bundled network: trained on the teacher's labels and the corpora's, then calibrated."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -7,32 +9,36 @@ from scipy.special import expit
 import comity
 from comity.decision import Decision
 from comity.language import Language
+from comity.learners.calibrating import calibrate, tune_thresholds
+from comity.learners.measures import Measure
 from comity.learners.network import common_words
 from comity.learners.network.training import Schedule, Trainer, random_weights
 from comity.model import Model
-from comity.scorers.calibration import Calibration
-from comity.scorers.network import NetworkScorer
+from comity.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
-from comity.text.tokens import Tokeniser
+from comity.text.packing import TextColumn
+from comity.text.tokens import Tokeniser, Words
 from recipes.corpora import JIGSAW, LABELS
 from recipes.disguises import Disguiser
 
 SIZES = {"word_size": 48, "subword_size": 32, "buckets": 2**16, "hidden": 64}
 WORDS = 110_000
-SCHEDULE = Schedule(
-    epochs=6, batch_size=512, learning_rate=0.003, vector_rate=0.15, dropout=0.05, word_dropout=1.5
-)
+SCHEDULE = Schedule(epochs=6, batch_size=512, learning_rate=0.003, vector_rate=0.012, dropout=0.05, word_dropout=1.5)
 TOXICITY, PROFANITY, HATE = (LABELS.index(name) for name in ("toxicity", "profanity", "identity_attack"))
 IMPLICATIONS = tuple(
     (LABELS.index(name), TOXICITY) for name in ("severe_toxicity", "insult", "threat", "identity_attack")
 )
 _LABEL_WEIGHTS = np.array([1.0, 0.3, 0.4, 0.4, 0.6, 1.0], np.float32)
+# Wikipedia's training rows, which the teacher learnt from too, have three times the natural share of toxic ones.
+_ENRICHED_WEIGHT, _TEACHER_SHIFT = 0.4, 0.6
+_PRETRAINED_SPREAD = 0.3
 _REPEATS = {"seed": 8, "dynahate": 3, "hatemoji": 4, "wikipedia": 2}
 
 
 def _consistent(targets: np.ndarray) -> np.ndarray:
     for narrow, broad in IMPLICATIONS:
-        is_implied = (targets[:, narrow] >= 0.5) | ~np.isnan(targets[:, broad])
+        # Not where toxicity is unknown: only the hateful side of a corpus would get a target.
+        is_implied = ~np.isnan(targets[:, broad])
         targets[is_implied, broad] = np.fmax(targets[is_implied, broad], targets[is_implied, narrow])
     return targets
 
@@ -40,17 +46,22 @@ def _consistent(targets: np.ndarray) -> np.ndarray:
 def lessons(corpora: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
     """Texts with a target per label. Where people labelled a text, theirs and the teacher's are averaged."""
     taught = labelled[labelled.kind != "dev"].reset_index(drop=True)
-    taught[LABELS] = expit(taught[LABELS].to_numpy(np.float32) / 8)
+    taught[LABELS] = expit(
+        taught[LABELS].to_numpy(np.float32) / 8 - _TEACHER_SHIFT * (np.array(LABELS) != "identity_attack")
+    )
     real = corpora[(corpora.split == "train")].drop_duplicates("text").set_index("text")
     taught = taught.set_index("text")
     both = taught[LABELS].reindex(real.index)
     real[LABELS] = ((real[LABELS] + both) / 2).fillna(both).fillna(real[LABELS])
+    real["weight"] = np.where((real.source == "wikipedia") & (real.toxicity >= 0.5), _ENRICHED_WEIGHT, 1)
     real = real.iloc[
         np.repeat(np.arange(len(real)), real.source.str.split().str[0].map(_REPEATS).fillna(1).astype(int))
     ]
-    table = pd.concat([taught[~taught.index.isin(real.index)], real.assign(kind="real")])[
-        ["kind", *LABELS]
-    ].reset_index()
+    table = (
+        pd.concat([taught[~taught.index.isin(real.index)], real.assign(kind="real")])[["kind", "weight", *LABELS]]
+        .reset_index()
+        .fillna({"weight": 1})
+    )
     table[LABELS] = _consistent(table[LABELS].to_numpy(np.float32, copy=True))
     return table.dropna(subset=LABELS, how="all").reset_index(drop=True)
 
@@ -71,15 +82,12 @@ def augmented(table: pd.DataFrame) -> pd.DataFrame:
 
     parts = [table, edited(disguiser.address, short, size // 25)]
     parts += [
-        edited(disguiser.disguise, rows, size // share)
-        for rows, share in ((short, 12), (harmful, 16), (words, 50))
+        edited(disguiser.disguise, rows, size // share) for rows, share in ((short, 12), (harmful, 16), (words, 50))
     ]
 
     # One sentence of any kind inside a long, polite post.
     polite = table[
-        (table.toxicity < 0.03)
-        & table.kind.isin(["real", "sentence"])
-        & table.text.str.len().between(40, 400)
+        (table.toxicity < 0.03) & table.kind.isin(["real", "sentence"]) & table.text.str.len().between(40, 400)
     ]
     posts = pd.concat([edited(str, harmful, size // 100), edited(str, short.dropna(), size // 100)])
     padding = polite.text.to_numpy()[random.integers(len(polite), size=(len(posts), 6))]
@@ -91,29 +99,45 @@ def augmented(table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([*parts, posts.assign(text=texts)], ignore_index=True)
 
 
-def train(table: pd.DataFrame, progress) -> NetworkScorer:
+def train(table: pd.DataFrame, vectors: pd.DataFrame, progress) -> tuple[Words, Weights]:
     corpus, random = Corpus.of(table.text, Tokeniser()), np.random.default_rng(0)
     words, targets = common_words(corpus, WORDS), table[LABELS].to_numpy(np.float32)
-    trainer = Trainer(random_weights(len(words.keys), len(LABELS), random, sizes=SIZES), words, corpus)
-    trainer.fit(
-        np.arange(len(table)),
-        np.nan_to_num(targets),
-        _LABEL_WEIGHTS * ~np.isnan(targets),
-        False,
-        SCHEDULE,
-        random,
-        progress,
+    weights = random_weights(len(words.keys), len(LABELS), random, sizes=SIZES)
+    pretrained = vectors.iloc[:, : SIZES["word_size"]].reindex(words.to_list()).fillna(0).to_numpy()
+    weights.word_vectors[:] = (_PRETRAINED_SPREAD * pretrained).clip(-1, 1)
+    row_weights = _LABEL_WEIGHTS * ~np.isnan(targets) * table[["weight"]].to_numpy(np.float32)
+    Trainer(weights, words, corpus).fit(
+        np.arange(len(table)), np.nan_to_num(targets), row_weights, False, SCHEDULE, random, progress
     )
-    return NetworkScorer(words, trainer.weights.quantised())
+    return words, weights
 
 
-def finish(scorer: NetworkScorer, language: Language, corpora: pd.DataFrame) -> Model:
+def _thresholds(scores: np.ndarray, targets: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:
+    """For the best F1 on Wikipedia; but hate is too rare there, so for balanced accuracy on the hate corpora."""
+    untuned, is_about_hate = Decision(tuple(LABELS), False), rows.source.isin(["dynahate", "hatemoji"]).to_numpy()
+    for_f1 = tune_thresholds(scores, targets, untuned, Measure("macro-f1"))
+    hate_targets = rows[LABELS].to_numpy()[is_about_hate]
+    for_hate = tune_thresholds(scores[is_about_hate], hate_targets, untuned, Measure("balanced-accuracy"))
+    return for_f1.thresholds | {"identity_attack": for_hate.thresholds["identity_attack"]}
+
+
+def finish(words: Words, weights: Weights, language: Language, corpora: pd.DataFrame) -> Model:
+    """Calibrate and set thresholds on the development rows."""
+    rows, scorer = corpora[corpora.split == "dev"], NetworkScorer(words, weights.quantised())
+    margins = np.concatenate(
+        [scorer.margins(Tokeniser()(packed)) for packed in TextColumn(rows.text).pack(range(len(rows)))]
+    )
+    # Wikipedia's rows are at natural prevalence; the finer labels, on some of them.
+    is_used = np.tile(rows.natural.to_numpy()[:, None], len(LABELS))
+    is_used[:, TOXICITY] = rows.source == "wikipedia"
+    targets = np.where(is_used, rows[LABELS], np.nan)
+    calibration = replace(calibrate(margins, targets, False, 1.0), implications=IMPLICATIONS)
+    verdicts = (("identity_attack", "hate"), ("toxicity", "offensive"))
+    thresholds = _thresholds(calibration(margins), targets, rows)
+    decision = Decision(tuple(LABELS), False, thresholds, verdicts=verdicts, aliases=JIGSAW)
     provenance = {
         "learner": "network",
         "data": {"source": "public corpora: see the model card"},
         "comity": comity.__version__,
     }
-    verdicts = (("identity_attack", "hate"), ("toxicity", "offensive"))
-    decision = Decision(tuple(LABELS), False, dict.fromkeys(LABELS, 0.5), verdicts=verdicts, aliases=JIGSAW)
-    calibration = Calibration(False, (1.0,) * 6, (0.0,) * 6, implications=IMPLICATIONS)
     return Model(Tokeniser(), scorer, calibration, decision, language, provenance)

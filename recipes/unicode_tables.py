@@ -22,9 +22,7 @@ UNSPACED = regex.compile(
     r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}\p{Yi}\p{Javanese}"
     r"\p{Balinese}\p{Tai_Tham}\p{New_Tai_Lue}\p{Tai_Le}ーｰ]"
 )
-INVISIBLE = regex.compile(
-    r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Me}[\p{M}&&\p{Script=Inherited}]]", regex.V1
-)
+INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Me}[\p{M}&&\p{Script=Inherited}]]", regex.V1)
 PUNCTUATION = {
     **dict.fromkeys("‘’ʼ´′", "'"),
     **dict.fromkeys("“”„«»「」", '"'),
@@ -98,9 +96,7 @@ def character_row(character: str) -> list[int]:
 
 def entity_rows() -> list[list[int]]:
     entities = {"amp": 38, "gt": 62, "lt": 60, "quot": 34, "apos": 39} | html.entities.name2codepoint
-    packed = {
-        sum(ord(c) << 7 * i for i, c in enumerate(reversed(name))): code for name, code in entities.items()
-    }
+    packed = {sum(ord(c) << 7 * i for i, c in enumerate(reversed(name))): code for name, code in entities.items()}
     return [[name >> 28, name & 0xFFFFFFF, code, 0, 0] for name, code in packed.items()]
 
 

@@ -1,4 +1,4 @@
-"""Edits of real and written texts, for the teacher to label. Near neighbours show where the line runs."""
+"""Edits of real texts, for the teacher to label. Near neighbours show where the line runs."""
 
 import random
 import re
@@ -10,15 +10,9 @@ import pandas as pd
 from recipes.corpora import SEEDS, SENTENCE
 
 _WORD = re.compile(r"[A-Za-z][A-Za-z']+")
-_AUXILIARY = re.compile(
-    r"\b(is|are|am|was|were|should|would|will|can|do|does|did)(n['’]?t| not)?\b", re.IGNORECASE
-)
+_AUXILIARY = re.compile(r"\b(is|are|am|was|were|should|would|will|can|do|does|did)(n['’]?t| not)?\b", re.IGNORECASE)
 _SUBJECT = re.compile(r"\b(I|we|they) (?=[a-z])", re.IGNORECASE)
-_EMOJI = [
-    chr(code)
-    for code in (*range(0x2600, 0x27C0), *range(0x1F300, 0x1FB00))
-    if unicodedata.name(chr(code), "")
-]
+_EMOJI = [chr(code) for code in (*range(0x2600, 0x27C0), *range(0x1F300, 0x1FB00)) if unicodedata.name(chr(code), "")]
 _IS_EMOJI = frozenset(_EMOJI)
 _FORMS = ["adjective", "singular", "plural"]
 
@@ -42,16 +36,12 @@ class Editor:
 
     def swap_group(self, text: str) -> str | None:
         if match := self.group.search(text):
-            return re.sub(
-                rf"\b{match[0]}\b", self.random.choice(self.terms[self.form_of[match[0].lower()]]), text
-            )
+            return re.sub(rf"\b{match[0]}\b", self.random.choice(self.terms[self.form_of[match[0].lower()]]), text)
         return None
 
     def insert_group(self, text: str) -> str | None:
         """Name a group in a text that had none, so that the name alone predicts nothing."""
-        if match := re.search(
-            r"\b(people|person|man|woman|guy|girl|friend|kids?|family|dude|men|women)\b", text
-        ):
+        if match := re.search(r"\b(people|person|man|woman|guy|girl|friend|kids?|family|dude|men|women)\b", text):
             return f"{text[: match.start()]}{self.random.choice(self.terms['adjective'])} {text[match.start() :]}"
         if match := re.search(r"\b[Tt]hey\b", text):
             return text[: match.start()] + self.random.choice(self.terms["plural"]) + text[match.end() :]
@@ -63,33 +53,27 @@ class Editor:
             verb = match[1] if match[2] else match[1] + self.random.choice([" not", " not", " never"])
             return text[: match.start()] + verb + text[match.end() :]
         if match := _SUBJECT.search(text):
-            return (
-                text[: match.end()]
-                + self.random.choice(["don't ", "do not ", "never "])
-                + text[match.end() :]
-            )
+            return text[: match.end()] + self.random.choice(["don't ", "do not ", "never "]) + text[match.end() :]
         return None
 
     def window(self, text: str) -> str | None:
-        words, size = text.split(), self.random.randint(2, 9)
+        words, size = text.split(), self.random.randint(2, 7)
         start = self.random.randrange(max(len(words) - size, 0) + 1)
         return " ".join(words[start : start + size]) if len(words) > size else None
 
     def substitute(self, text: str) -> str | None:
         """Put any word of the language into a short text: most are too rare in the corpora to learn."""
         words = [match for match in _WORD.finditer(text) if len(match[0]) > 3]
-        if not words or len(text) > 60:
+        if not words or len(text) > 45:
             return None
         match = self.random.choice(words)
-        word = self.vocabulary[int(len(self.vocabulary) * self.random.random() ** 1.5)]
+        word = self.vocabulary[int(len(self.vocabulary) * self.random.random() ** 2)]
         return text[: match.start()] + word + text[match.end() :]
 
     def add_emoji(self, text: str) -> str | None:
-        if len(text) > 120:
+        if len(text) > 80:
             return None
-        if named := [
-            match for match in _WORD.finditer(text) if match[0].lower().rstrip("s") in self.emoji_for
-        ]:
+        if named := [match for match in _WORD.finditer(text) if match[0].lower().rstrip("s") in self.emoji_for]:
             match = self.random.choice(named)
             emoji = self.random.choice(self.emoji_for[match[0].lower().rstrip("s")])
             return text[: match.start()] + emoji + text[match.end() :]
@@ -104,38 +88,46 @@ class Editor:
         return [text for text, _ in zip(filter(None, edited), range(count), strict=False)]
 
 
-def vary(corpora: pd.DataFrame, written: list[str], vocabulary: list[str], scale: float) -> pd.DataFrame:
-    """Every text for the teacher, with the way it was made."""
+def vary(corpora: pd.DataFrame, vocabulary: list[str]) -> pd.DataFrame:
+    """Every text for the teacher, with the way it was made. Its time goes by length, so they are short."""
     rows = corpora[corpora.split == "train"]
-    real = rows.text.tolist()
-    sentences = [
-        found.strip()
-        for text in real
-        if len(text) > 200
-        for found in SENTENCE.findall(text)[:6]
-        if len(found) > 12
-    ]
-    hard = rows.text[rows.source.str.match("dynahate|hatemoji|measuring|seed")].tolist()
-    short = [text for text in hard * 4 + real + sentences + written if len(text) < 200]
-    editor = Editor(real, vocabulary)
+    is_harmful = rows[["toxicity", "identity_attack"]].max(axis=1) >= 0.5
+
+    def texts(sources: str, longest: int = 10**6, among=True) -> list[str]:
+        return rows.text[rows.source.str.match(sources) & (rows.text.str.len() < longest) & among].tolist()
+
+    def sentences(texts: list[str]) -> list[str]:
+        return [found.strip() for text in texts for found in SENTENCE.findall(text)[:6] if 8 < len(found) < 130]
+
+    editor = Editor(rows.text.tolist(), vocabulary)
+    harmful = sentences(texts("wikipedia|toxic_spans", among=is_harmful))
+    hard = texts("dynahate|hatemoji|measuring", 90) + texts("seed", 130) * 6
+    short = hard + harmful + texts("reddit|paradetox|davidson", 70)
     with_groups = [text for text in short if editor.group.search(text)]
-    with_emoji = [text for text in short if not text.isascii() and not _IS_EMOJI.isdisjoint(text)]
-    seen = Counter(word.lower() for text in real for word in _WORD.findall(text))
+    with_emoji = [text for text in hard if not _IS_EMOJI.isdisjoint(text)]
+    seen = Counter(word.lower() for text in rows.text for word in _WORD.findall(text))
     kinds = {
-        "real": real,
-        "sentence": sentences,
-        "written": written,
-        "word": [*vocabulary, *(word for word, count in seen.items() if count > 1), *editor.form_of, *_EMOJI],
+        "word": [
+            *editor.form_of,
+            *editor.used_emoji,
+            *vocabulary[:40_000],
+            *(word for word, count in seen.items() if count > 2),
+        ],
+        "real": texts("dynahate|hatemoji|seed", 170)
+        + texts("measuring|reddit", 110)
+        + texts("davidson|hatexplain|paradetox", 70),
+        "sentence": harmful + sentences(texts("talk_pages")),
     }
-    for edit, texts, count in (
-        (editor.swap_group, with_groups, 350_000),
-        (editor.insert_group, short, 100_000),
-        (editor.negate, with_groups + short[::4], 150_000),
-        (editor.window, short, 300_000),
-        (editor.substitute, short, 400_000),
-        (editor.add_emoji, with_groups + short[::4], 100_000),
-        (editor.swap_emoji, with_emoji, 100_000),
+    for edit, sources, count in (
+        (editor.window, harmful + texts("dynahate|measuring|davidson|seed"), 110_000),
+        (editor.substitute, short, 80_000),
+        (editor.swap_group, with_groups, 55_000),
+        (editor.insert_group, short, 20_000),
+        (editor.negate, with_groups + short[::4], 30_000),
+        (editor.add_emoji, with_groups + short[::4], 25_000),
+        (editor.swap_emoji, with_emoji, 25_000),
     ):
-        kinds[edit.__name__] = editor.many(edit, texts, int(count * scale))
+        kinds[edit.__name__] = editor.many(edit, sources, count)
     table = pd.concat([pd.DataFrame({"text": texts, "kind": kind}) for kind, texts in kinds.items()])
-    return table[table.text != ""].drop_duplicates("text").reset_index(drop=True)
+    table = table[table.text != ""].drop_duplicates("text").sample(frac=1, random_state=0)
+    return table.sort_values("kind", key=lambda kind: kind != "word", kind="stable").reset_index(drop=True)

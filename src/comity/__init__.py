@@ -9,6 +9,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from comity.errors import ComityError, DataError, ModelFileError, SettingsError
+from comity.version import __version__
 
 if TYPE_CHECKING:
     from comity.data.dataset import Dataset
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from comity.report.words import words
     from comity.workbench import compare, evaluate, train
 
-__version__ = "0.1.0"
 __all__ = [
     "Censor",
     "ComityError",
@@ -29,6 +29,7 @@ __all__ = [
     "ModelFileError",
     "SettingsError",
     "TextClassifier",
+    "__version__",
     "compare",
     "evaluate",
     "load",

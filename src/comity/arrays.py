@@ -25,10 +25,8 @@ class Arrays:
         if array.dtype.kind == "f":
             require(np.isfinite(array).all(), f"array {name} holds values that are not finite")
         if within is not None and array.size:
-            require(
-                int(array.min()) in within and int(array.max()) in within, f"array {name} is out of range"
-            )
-        return np.require(array, requirements="CAW")
+            require(int(array.min()) in within and int(array.max()) in within, f"array {name} is out of range")
+        return np.require(array, requirements=["C", "A", "W"])
 
 
 def require(condition: object, fault: str) -> None:

@@ -56,9 +56,7 @@ class Decision:
             return self.labels.index(name)
         lower = [known.casefold() for known in self.labels]
         if name.casefold() not in lower:
-            raise SettingsError(
-                f"The model has no label {label!r}. Its labels are: {', '.join(self.labels)}."
-            )
+            raise SettingsError(f"The model has no label {label!r}. Its labels are: {', '.join(self.labels)}.")
         return lower.index(name.casefold())
 
     def with_thresholds(self, thresholds: Mapping[Any, float]) -> "Decision":
@@ -84,9 +82,7 @@ class Decision:
         """The prediction for a choice, and whether it is flagged."""
         if self.exclusive:
             is_known = judged and self.harmless is not None
-            return (self.values or self.labels)[choice], self.labels[
-                choice
-            ] != self.harmless if is_known else None
+            return (self.values or self.labels)[choice], self.labels[choice] != self.harmless if is_known else None
         if not self.verdicts:
             passed = [label for column, label in enumerate(self.labels) if choice >> column & 1]
             return passed, bool(passed) if judged else None

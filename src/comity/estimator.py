@@ -91,14 +91,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         scores, decision = self.predict_proba(X), self.model_.decision
         choices, is_missing = decision.choose(scores), np.isnan(scores[:, 0])
         predictions = (
-            self.classes_[choices]
-            if decision.exclusive
-            else predicted_labels(choices, decision).astype(np.int64)
+            self.classes_[choices] if decision.exclusive else predicted_labels(choices, decision).astype(np.int64)
         )
-        if is_missing.any():
-            predictions = predictions.astype(object)
-            predictions[is_missing] = None
-        return predictions
+        return np.where(is_missing, np.array(None), predictions.T).T if is_missing.any() else predictions
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -48,8 +48,7 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         body = "".join(
-            f"<mark>{html.escape(piece)}</mark>" if blamed else html.escape(piece)
-            for piece, blamed in self.pieces()
+            f"<mark>{html.escape(piece)}</mark>" if blamed else html.escape(piece) for piece, blamed in self.pieces()
         )
         return f'<p style="white-space:pre-wrap"><b>{html.escape(self.label)}</b>: {body}</p>'
 

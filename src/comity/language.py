@@ -10,7 +10,7 @@ from comity.compiled.jit import kernel
 from comity.compiled.keys import find, find_all, new_table
 from comity.text.corpus import Corpus
 from comity.text.scanner import KIND, UNSPACED
-from comity.text.tokens import Tokens, Words
+from comity.text.tokens import Tokens
 
 # Weights are log odds, in tenths, that a word comes from the model's language.
 UNREADABLE = -35
@@ -21,9 +21,7 @@ _SURE, _SAMPLES = 60, 8
 class Language:
     """A weight for each known word, and one for unknown words of each kind (Latin, other, unspaced)."""
 
-    def __init__(
-        self, keys: NDArray, weights: NDArray, unknown: Iterable[int], code: str | None = None
-    ) -> None:
+    def __init__(self, keys: NDArray, weights: NDArray, unknown: Iterable[int], code: str | None = None) -> None:
         self.code, self.keys, self.weights = code, keys, weights.astype(np.int8)
         self.unknown = np.array(list(unknown), np.int8)
         self._table = new_table(keys)
@@ -41,22 +39,13 @@ class Language:
             seen = counts[kinds == kind]
             is_in_use = seen.sum() > 0.005 * counts.sum()
             # The share of words seen once estimates how often an unknown word is native (Good-Turing).
-            unknown.append(
-                round(-10 * (1 - (seen == 1).sum() / seen.sum()) ** 2) if is_in_use else UNREADABLE
-            )
+            unknown.append(round(-10 * (1 - (seen == 1).sum() / seen.sum()) ** 2) if is_in_use else UNREADABLE)
         known = (counts > 0) & (kinds <= UNSPACED)
         return cls(keys[known], np.where(counts[known] > 2, 15, 0), unknown)
 
     def share_read(self, corpus: Corpus) -> float:
         sample = corpus.take(np.arange(0, len(corpus), len(corpus) // 5000 + 1))
-        return float(
-            self._judge(sample.rows, sample.words.keys[sample.ids], sample.words.marks[sample.ids]).mean()
-        )
-
-    def knows(self, word: str) -> bool:
-        """Whether a token is an ordinary word of this language."""
-        index = find_all(self._table, Words.of([word]).keys)[0]
-        return bool(index >= 0 and self.weights[index] >= 0)
+        return float(self._judge(sample.rows, sample.words.keys[sample.ids], sample.words.marks[sample.ids]).mean())
 
     def judge(self, tokens: Tokens) -> NDArray:
         return self._judge(tokens.rows, tokens.words.keys, tokens.words.marks)
@@ -67,11 +56,7 @@ class Language:
         return judged
 
     def arrays(self) -> dict[str, NDArray]:
-        return {
-            "language.keys": self.keys,
-            "language.weights": self.weights,
-            "language.unknown": self.unknown,
-        }
+        return {"language.keys": self.keys, "language.weights": self.weights, "language.unknown": self.unknown}
 
     @classmethod
     def restore(cls, code: str | None, arrays: Arrays) -> "Language":
@@ -82,13 +67,7 @@ class Language:
 
 @kernel
 def _weigh(
-    rows: NDArray,
-    keys: NDArray,
-    marks: NDArray,
-    table: NDArray,
-    weights: NDArray,
-    unknown: NDArray,
-    judged: NDArray,
+    rows: NDArray, keys: NDArray, marks: NDArray, table: NDArray, weights: NDArray, unknown: NDArray, judged: NDArray
 ) -> None:
     for row in range(judged.size):
         # A few words from all over the text settle most cases; otherwise every word counts.

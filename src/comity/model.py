@@ -45,9 +45,7 @@ class Model:
 
     def __post_init__(self) -> None:
         if self.block and self.decision.exclusive and self.decision.harmless is None:
-            raise SettingsError(
-                "Blocked words need a model that knows its harmless class. Train with --harmless."
-            )
+            raise SettingsError("Blocked words need a model that knows its harmless class. Train with --harmless.")
         _ = self._allowed, self._blocked  # a bad entry fails now, not at the first text
 
     @property
@@ -60,11 +58,7 @@ class Model:
         return dict(self.decision.thresholds)
 
     def with_rules(
-        self,
-        *,
-        thresholds: Mapping[Any, float] | None = None,
-        allow: Iterable[str] = (),
-        block: Iterable[str] = (),
+        self, *, thresholds: Mapping[Any, float] | None = None, allow: Iterable[str] = (), block: Iterable[str] = ()
     ) -> "Model":
         """This model under an operator's rules, which `save` keeps.
 
@@ -227,25 +221,14 @@ def _restore(contents: storage.Contents) -> Model:
     about, arrays = msgspec.convert(contents.description, _Description), Arrays(contents.arrays)
     scorer = scorer_class(about.scorer).restore(about.settings, arrays)
     calibration, columns = about.calibration, range(len(about.decision.labels))
-    require(
-        len(calibration.scale) == len(calibration.shift) == scorer.outputs, "the calibration does not fit"
-    )
+    require(len(calibration.scale) == len(calibration.shift) == scorer.outputs, "the calibration does not fit")
     require(calibration.columns == len(columns), "the labels do not fit the scorer")
     require(calibration.exclusive == about.decision.exclusive, "the calibration does not fit the labels")
     require(np.isfinite([calibration.scale, calibration.shift]).all(), "the calibration is not finite")
-    require(
-        all(column in columns for pair in calibration.implications for column in pair), "a label is unknown"
-    )
+    require(all(column in columns for pair in calibration.implications for column in pair), "a label is unknown")
     language = Language.restore(about.language, arrays)
     return Model(
-        about.tokeniser,
-        scorer,
-        calibration,
-        about.decision,
-        language,
-        about.provenance,
-        about.allow,
-        about.block,
+        about.tokeniser, scorer, calibration, about.decision, language, about.provenance, about.allow, about.block
     )
 
 

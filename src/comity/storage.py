@@ -46,9 +46,7 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
 
 def read(path: Path) -> Contents:
     if not path.is_file():
-        raise ModelFileError(
-            f"There is no model file at {path}. Give a file made by `comity train`, or 'default'."
-        )
+        raise ModelFileError(f"There is no model file at {path}. Give a file made by `comity train`, or 'default'.")
     try:
         # Not memory-mapped: a file that is overwritten meanwhile would crash the process.
         content = path.read_bytes()
@@ -58,9 +56,7 @@ def read(path: Path) -> Contents:
         is_newer = envelope["format"] > FORMAT_VERSION or envelope["tokeniser"] > TOKENISER_VERSION
         contents = Contents(envelope.get("model"), arrays)
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError):
-        raise ModelFileError(
-            f"{path} is not a comity model, or it is cut short. Copy or train it again."
-        ) from None
+        raise ModelFileError(f"{path} is not a comity model, or it is cut short. Copy or train it again.") from None
     if is_newer:
         raise ModelFileError(f"{path} was saved by a newer release of comity. Upgrade comity to open it.")
     if envelope.get("sha256") != contents.checksum():

@@ -33,9 +33,7 @@ class Table:
 
     def records(self) -> list[dict[str, Any]]:
         """The rows with plain values: an interval's ends get columns of their own."""
-        return [
-            dict(pair for name, value in row.items() for pair in _flattened(name, value)) for row in self.rows
-        ]
+        return [dict(pair for name, value in row.items() for pair in _flattened(name, value)) for row in self.rows]
 
     def __str__(self) -> str:
         lines = [self.columns, *self.cells()]

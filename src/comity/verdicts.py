@@ -46,7 +46,6 @@ class Verdicts:
         return len(self.codes)
 
     def __iter__(self) -> Iterator[Verdict]:
-        for scores, code, judged in zip(
-            self.scores.tolist(), self.codes.tolist(), self.judged.tolist(), strict=True
-        ):
-            yield Verdict(dict(zip(self.labels, scores, strict=True)), *self.outcomes[code], judged)
+        for scores, code, judged in zip(self.scores.tolist(), self.codes.tolist(), self.judged.tolist(), strict=True):
+            prediction, flagged = self.outcomes[code]
+            yield Verdict(dict(zip(self.labels, scores, strict=True)), prediction, flagged, judged)

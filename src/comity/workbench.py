@@ -62,9 +62,7 @@ def train(
         }
     else:
         options["learner"] = learner
-    result = training.train(
-        dataset, options, search=search, test_share=test_share, threads=threads, progress=progress
-    )
+    result = training.train(dataset, options, search=search, test_share=test_share, threads=threads, progress=progress)
     if output is not None:
         result.model.save(output)
         if journal and result.comparison and result.comparison.is_complete:
@@ -97,9 +95,7 @@ def compare(
     learners = [learners] if isinstance(learners, str) else learners
     search = {"learners": learners, "tune": tune, "grid": grid, "budget": budget, "journal": journal}
     dataset = as_dataset(data, labels, options)
-    result = training.train(
-        dataset, options, search=search, test_share=test_share, threads=threads, progress=progress
-    )
+    result = training.train(dataset, options, search=search, test_share=test_share, threads=threads, progress=progress)
     if output is not None:
         from comity.report.page import write_report
 
@@ -152,11 +148,7 @@ def evaluate(
         )
         notes = [
             "Thresholds were set on "
-            + (
-                "the dev rows."
-                if len(development)
-                else "these same rows, so expect a little less on new texts."
-            )
+            + ("the dev rows." if len(development) else "these same rows, so expect a little less on new texts.")
         ]
     result = evaluation.evaluate(model, rows, terms=terms, seed=seed, threads=threads)
     result = replace(result, notes=result.notes + notes)
@@ -173,9 +165,7 @@ def as_dataset(data: Any, labels: Any, options: dict[str, Any], seed: int | None
     if not isinstance(data, Dataset):
         data = read_dataset(data, **reading) if labels is None else Dataset.of(data, labels, **reading)
     elif reading or labels is not None:
-        raise SettingsError(
-            "A Dataset has been read already: give labels and reading options to read_dataset."
-        )
+        raise SettingsError("A Dataset has been read already: give labels and reading options to read_dataset.")
     size = options.pop("sample", None)
     return data if size is None else data.sample(size, options.get("seed", 0) if seed is None else seed)
 

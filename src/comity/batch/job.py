@@ -60,10 +60,7 @@ class Job:
         codes, is_missing = pa.array(verdicts.codes), np.isnan(verdicts.scores[:, 0])
         predictions, flags = zip(*verdicts.outcomes, strict=True) if verdicts.outcomes else ((), ())
         added = [
-            *(
-                pa.array(scores, mask=is_missing if is_missing.any() else None)
-                for scores in verdicts.scores.T.copy()
-            ),
+            *(pa.array(scores, mask=is_missing if is_missing.any() else None) for scores in verdicts.scores.T.copy()),
             pa.array(predictions, self._prediction_type()).take(codes),
             pa.array(flags, pa.bool_()).take(codes),
             pa.array(verdicts.judged),
@@ -80,10 +77,7 @@ class Job:
             if self.redact:
                 added.append(
                     pa.array(
-                        [
-                            why.redacted() if why else text
-                            for why, text in zip(whys, texts.to_pylist(), strict=True)
-                        ],
+                        [why.redacted() if why else text for why, text in zip(whys, texts.to_pylist(), strict=True)],
                         pa.string(),
                     )
                 )

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import comity
 from comity.atomic import write_file
 from comity.batch.job import Job
 from comity.batch.streaming import Totals, score_stream
 from comity.data.formats import FORMATS, STANDARD_STREAM, compression_of, format_of
 from comity.errors import DataError, SettingsError, needs_extra
 from comity.progress import Progress, silent
+from comity.version import __version__
 
 
 class Shard(NamedTuple):
@@ -35,11 +35,7 @@ def score_shards(
     """Score each file into `folder`, here or on the Dask scheduler at the address `cluster`."""
     shards, totals = plan(files, folder, job.format), Totals()
     progress("Scoring files", 0, len(shards))
-    results = (
-        _on_cluster(shards, job, cluster)
-        if cluster
-        else (score_shard(shard, job, threads) for shard in shards)
-    )
+    results = _on_cluster(shards, job, cluster) if cluster else (score_shard(shard, job, threads) for shard in shards)
     for done, result in enumerate(results, 1):
         totals.add(result)
         progress("Scoring files", done, len(shards))
@@ -52,16 +48,12 @@ def plan(files: Sequence[str], folder: Path, format: str | None) -> list[Shard]:
         raise SettingsError("Standard input cannot be resumed, so it cannot go to a folder. Write to a file.")
     folder = folder.resolve()
     # An output folder inside the input folder holds earlier results, not inputs.
-    sources = [
-        path
-        for path in (Path(os.path.abspath(file)) for file in files)
-        if not _receipt(path).exists() or folder not in path.resolve().parents
-    ]
+    paths = [Path(file).parent.resolve() / Path(file).name for file in files]
+    sources = [path for path in paths if not (folder in path.parents and _receipt(path).exists())]
     if not sources or any(folder in path.resolve().parents for path in sources):
-        raise SettingsError(
-            f"{folder} holds input files, which results could replace. Choose another output folder."
-        )
-    root, shards = Path(os.path.commonpath([path.parent for path in sources])), {}
+        raise SettingsError(f"{folder} holds input files, which results could replace. Choose another output folder.")
+    root = Path(os.path.commonpath([path.parent for path in sources]))
+    shards: dict[Path, Shard] = {}
     for source in sources:
         name = source.relative_to(root)
         if format or format_of(name) not in FORMATS or format_of(name) == "txt":
@@ -77,12 +69,10 @@ def plan(files: Sequence[str], folder: Path, format: str | None) -> list[Shard]:
 def score_shard(shard: Shard, job: Job, threads: int | None = 1) -> Totals:
     """Safe to repeat: a shard's output appears whole, and its receipt only afterwards."""
     if not shard.source.is_file():
-        raise DataError(
-            f"There is no file {shard.source}. On a cluster, every worker must see the same paths."
-        )
+        raise DataError(f"There is no file {shard.source}. On a cluster, every worker must see the same paths.")
     with shard.source.open("rb") as file:
         options = repr(vars(job) | {"model": job.model.fingerprint})
-        inputs = [hashlib.file_digest(file, "sha256").hexdigest(), options, comity.__version__]
+        inputs = [hashlib.file_digest(file, "sha256").hexdigest(), options, __version__]
     try:
         receipt = json.loads(_receipt(shard.target).read_bytes())
         if receipt["inputs"] == inputs and receipt["bytes"] == shard.target.stat().st_size:
@@ -94,12 +84,7 @@ def score_shard(shard: Shard, job: Job, threads: int | None = 1) -> Totals:
         leftover.unlink(missing_ok=True)
     write_file(_receipt(shard.target), "{}")
     totals = score_stream([str(shard.source)], str(shard.target), job, threads)
-    receipt = {
-        "inputs": inputs,
-        "bytes": shard.target.stat().st_size,
-        "counts": totals.counts,
-        "notes": totals.notes,
-    }
+    receipt = {"inputs": inputs, "bytes": shard.target.stat().st_size, "counts": totals.counts, "notes": totals.notes}
     write_file(_receipt(shard.target), json.dumps(receipt))
     totals.counts["scored"] = 1
     return totals

@@ -51,27 +51,19 @@ def score_stream(
     """Score the files into `output` ("-" is standard output), in order."""
     if output != STANDARD_STREAM:
         job = replace(job, format=output_format(output, job.format))
-        if Path(output).exists() and any(
-            file != STANDARD_STREAM and Path(file).samefile(output) for file in files
-        ):
+        if Path(output).exists() and any(file != STANDARD_STREAM and Path(file).samefile(output) for file in files):
             raise SettingsError(f"{output} is one of the inputs. Write to another file.")
     totals = Totals()
     pieces = _pieces(files, job, totals)
     first = next(pieces)
     job = replace(
-        job,
-        format=job.format
-        or (first.reader.format if first.reader.format in ("tsv", "jsonl", "json") else "csv"),
+        job, format=job.format or (first.reader.format if first.reader.format in ("tsv", "jsonl", "json") else "csv")
     )
     empty = job.apply(first.table.slice(0, 0), first.text, first.reader.name)[0]
     if renamed := [
-        name
-        for name in empty.schema.names
-        if name.startswith("comity_") and name not in first.table.schema.names
+        name for name in empty.schema.names if name.startswith("comity_") and name not in first.table.schema.names
     ]:
-        totals.notes.append(
-            f"The input has columns of the same names, so results are in: {', '.join(renamed)}."
-        )
+        totals.notes.append(f"The input has columns of the same names, so results are in: {', '.join(renamed)}.")
 
     with writing(output, empty.schema, job.format, job.raw) as writer:
 
@@ -115,9 +107,7 @@ def _pieces(files: Sequence[str], job: Job, totals: Totals) -> Iterator[_Piece]:
                 yield _Piece(table.slice(start, _ROWS_AT_ONCE), text, reader, done)
 
 
-def _overlap(
-    items: Iterator[Any], work: Callable[[Any], Any], finish: Callable[[Any], None], threads: int
-) -> None:
+def _overlap(items: Iterator[Any], work: Callable[[Any], Any], finish: Callable[[Any], None], threads: int) -> None:
     """Read here, work in a pool, and finish in order in a thread of its own, which never waits for input."""
     pending: queue.Queue[Future[Any] | None] = queue.Queue(threads + 1)
     errors: list[BaseException] = []

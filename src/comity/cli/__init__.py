@@ -7,9 +7,10 @@ from typing import Annotated
 
 import typer
 
-import comity
 from comity.cli import feedback, inspecting, learning, scoring, serving
 from comity.cli.terminal import say
+from comity.errors import ComityError
+from comity.version import __version__
 
 app = typer.Typer(
     add_completion=False,
@@ -35,7 +36,7 @@ app.add_typer(feedback.app, name="feedback")
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"comity {comity.__version__}")
+        print(f"comity {__version__}")
         raise typer.Exit
 
 
@@ -61,14 +62,12 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="comity")
-    except comity.ComityError as error:
+    except ComityError as error:
         say(f"Error: {error}")
         sys.exit(1)
     except OSError as error:
         say(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}")
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # or Python fails again, flushing at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python fails again, flushing at exit
         sys.exit(1)
     except MemoryError:
         say("Error: out of memory. Try --sample, fewer --threads, or smaller files.")

@@ -13,9 +13,7 @@ from comity.data.feedback import FeedbackStore
 from comity.errors import DataError, SettingsError
 
 app = typer.Typer(
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    help="List, export or delete the feedback that a server has stored.",
+    no_args_is_help=True, rich_markup_mode=None, help="List, export or delete the feedback that a server has stored."
 )
 File = Annotated[Path, Argument(metavar="FILE", help="The feedback file.")]
 
@@ -24,9 +22,7 @@ File = Annotated[Path, Argument(metavar="FILE", help="The feedback file.")]
 def list_feedback(
     file: File,
     after: Annotated[int, Option(min=0, max=2**62, metavar="ID", help="Start after this id.")] = 0,
-    limit: Annotated[
-        int | None, Option(min=1, max=2**62, metavar="N", help="Show at most this many.")
-    ] = None,
+    limit: Annotated[int | None, Option(min=1, max=2**62, metavar="N", help="Show at most this many.")] = None,
     as_json: Json = False,
 ) -> None:
     """Print each comment with its id and labels. Example: comity feedback list feedback.db --limit 20"""
@@ -42,8 +38,7 @@ def list_feedback(
 
 @app.command()
 def export(
-    file: File,
-    output: Annotated[Path, Argument(metavar="OUTPUT", help="A .csv, .xlsx, .jsonl, .parquet, ... file.")],
+    file: File, output: Annotated[Path, Argument(metavar="OUTPUT", help="A .csv, .xlsx, .jsonl, .parquet, ... file.")]
 ) -> None:
     """Save the feedback as a labelled file. Example: comity feedback export feedback.db labels.csv"""
     from comity.data.writing import write_table
@@ -57,9 +52,7 @@ def export(
 
 
 @app.command()
-def delete(
-    file: File, ids: Annotated[list[int], Argument(metavar="ID...", help="Ids, as `list` shows them.")]
-) -> None:
+def delete(file: File, ids: Annotated[list[int], Argument(metavar="ID...", help="Ids, as `list` shows them.")]) -> None:
     """Erase comments and their labels for good. Example: comity feedback delete feedback.db 17 18"""
     with FeedbackStore(file, create=False) as store:
         deleted = store.delete(ids)

@@ -17,9 +17,7 @@ def words(
     model: ModelName = "default",
     label: Annotated[str | None, Option(metavar="NAME", help="One label. Default: all.")] = None,
     top: Annotated[int, Option(metavar="N", help="Words to show for and against each label.")] = 15,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Save bar charts as .png, .svg or .pdf.")
-    ] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Save bar charts as .png, .svg or .pdf.")] = None,
     cloud: Annotated[Path | None, Option(metavar="FILE", help="Save word clouds, likewise.")] = None,
     title: Annotated[str | None, Option(metavar="TEXT", help="A title for the figures.")] = None,
     output: Annotated[
@@ -63,9 +61,7 @@ def info(model: ModelName = "default", as_json: Json = False) -> None:
     decision = loaded.decision
     about = {
         "labels": loaded.labels,
-        "task": ("binary" if len(loaded.labels) == 2 else "multi-class")
-        if decision.exclusive
-        else "multi-label",
+        "task": ("binary" if len(loaded.labels) == 2 else "multi-class") if decision.exclusive else "multi-label",
         "thresholds": loaded.thresholds,
         "harmless": decision.harmless,
         "language": loaded.language.code,
@@ -89,11 +85,7 @@ def _in_a_line(value: Any) -> str:
             for name, part in value.items()
             if part not in (None, [])
         )
-    return (
-        ", ".join(map(str, value[:12])) + ", ..." * (len(value) > 12)
-        if isinstance(value, list)
-        else str(value)
-    )
+    return ", ".join(map(str, value[:12])) + ", ..." * (len(value) > 12) if isinstance(value, list) else str(value)
 
 
 @with_groups(rules=options.rules)

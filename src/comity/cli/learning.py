@@ -76,9 +76,7 @@ def train(
     options.refuse_data_name(output)
     data = _dataset(files, labelling | reading, settings.get("seed", 0))
     with progress_bar() as progress:
-        result = workbench.train(
-            data, learner=learner, output=output, threads=threads, progress=progress, **settings
-        )
+        result = workbench.train(data, learner=learner, output=output, threads=threads, progress=progress, **settings)
     _show_training(result)
     say(f"Saved {output}.")
 
@@ -94,8 +92,7 @@ def compare(
     settings: dict[str, Any],
     masking: "Censor",
     learner: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="The learners to compare. Default: all but transformer."),
+        list[str] | None, Option(metavar="NAME", help="The learners to compare. Default: all but transformer.")
     ] = None,
     threads: Threads = None,
 ) -> None:
@@ -141,12 +138,8 @@ def evaluate(
     precision: Annotated[
         list[str] | None, Option(metavar="LABEL=P", help="Find the threshold with this precision.")
     ] = None,
-    recall: Annotated[
-        list[str] | None, Option(metavar="LABEL=R", help="Find the threshold with this recall.")
-    ] = None,
-    save_model: Annotated[
-        Path | None, Option(metavar="FILE", help="Save the model with those thresholds.")
-    ] = None,
+    recall: Annotated[list[str] | None, Option(metavar="LABEL=R", help="Find the threshold with this recall.")] = None,
+    save_model: Annotated[Path | None, Option(metavar="FILE", help="Save the model with those thresholds.")] = None,
     terms: Annotated[list[str] | None, Option(metavar="WORD", help="Your own identity terms.")] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="For the bootstrap and --sample.")] = 0,
     threads: Threads = None,

@@ -17,9 +17,7 @@ if TYPE_CHECKING:
 
 Threads = Annotated[int | None, Option(min=1, help="Cores to use. Default: all.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Text = Annotated[
-    str | None, Option(metavar="COL", help="The text column, or a dotted path to a nested field.")
-]
+Text = Annotated[str | None, Option(metavar="COL", help="The text column, or a dotted path to a nested field.")]
 ModelName = Annotated[
     str, Option("--model", "-m", metavar="FILE", envvar="COMITY_MODEL", help="A model file, or 'default'.")
 ]
@@ -40,15 +38,10 @@ def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], 
             }
             return command(**given, **results)
 
-        own = [
-            parameter
-            for name, parameter in inspect.signature(command).parameters.items()
-            if name not in groups
-        ]
+        own = [parameter for name, parameter in inspect.signature(command).parameters.items() if name not in groups]
         parameters = [*own, *(parameter for options in members.values() for parameter in options.values())]
-        run.__signature__ = inspect.Signature(
-            [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-        )  # type: ignore[attr-defined]
+        signature = inspect.Signature([parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters])
+        run.__signature__ = signature  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
 
@@ -69,9 +62,7 @@ def pairs(items: list[str] | None, option: str, convert: Callable[[str], Any] = 
         except ValueError:
             name = ""
         if not name:
-            raise SettingsError(
-                f"{option} takes NAME={'NUMBER' if convert is float else 'VALUE'}; got {item!r}."
-            )
+            raise SettingsError(f"{option} takes NAME={'NUMBER' if convert is float else 'VALUE'}; got {item!r}.")
     return result
 
 
@@ -128,9 +119,7 @@ def reading(
     input_format: Annotated[
         str | None, Option(metavar="NAME", help="csv, tsv, jsonl, json, parquet, feather, xlsx or txt.")
     ] = None,
-    encoding: Annotated[
-        str | None, Option(metavar="NAME", help="Needed if not UTF-8, UTF-16 or Windows-1252.")
-    ] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Needed if not UTF-8, UTF-16 or Windows-1252.")] = None,
     delimiter: Annotated[
         str | None, Option(metavar="CHAR", help="One character, or 'tab'. Default: found from the file.")
     ] = None,
@@ -148,25 +137,19 @@ def labelling(
         list[str] | None, Option(metavar="VALUE=NAME", help="Display names for classes: 0=hate,1=offensive.")
     ] = None,
     harmless: Annotated[
-        str | None,
-        Option(metavar="CLASS", help="The class that is not flagged, if its name does not say so."),
+        str | None, Option(metavar="CLASS", help="The class that is not flagged, if its name does not say so.")
     ] = None,
     split: Annotated[
         str | None, Option(metavar="COL", help="A column of train, dev and test, or 'none'. Default: split.")
     ] = None,
     where: Annotated[list[str] | None, Option(metavar="COL=VALUE", help="Use only these rows.")] = None,
-    sample: Annotated[
-        int | None, Option(min=1, metavar="N", help="Use a stratified sample, for a quick look.")
-    ] = None,
-    ratings: Annotated[
-        Path | None, Option(metavar="FILE", help="A second file, with a row per rater.")
-    ] = None,
+    sample: Annotated[int | None, Option(min=1, metavar="N", help="Use a stratified sample, for a quick look.")] = None,
+    ratings: Annotated[Path | None, Option(metavar="FILE", help="A second file, with a row per rater.")] = None,
     on: Annotated[
         list[str] | None, Option(metavar="COL", help="The columns that tie a text's ratings together.")
     ] = None,
     aggregate: Annotated[
-        str | None,
-        Option(metavar="HOW", help="Combine ratings by sum (negative is toxic), mean or majority."),
+        str | None, Option(metavar="HOW", help="Combine ratings by sum (negative is toxic), mean or majority.")
     ] = None,
     votes: Annotated[
         list[str] | None, Option(metavar="COL", help="Columns of vote counts, for rater agreement.")
@@ -202,44 +185,24 @@ def settings(
         str | None, Option(metavar="JSON", help="Your own grid, or a file of it: '{\"C\": [0.1, 1]}'.")
     ] = None,
     budget: Annotated[
-        float | None,
-        Option(min=0, metavar="SECONDS", help="Start no candidate after this. Default with --tune: 600."),
+        float | None, Option(min=0, metavar="SECONDS", help="Start no candidate after this. Default with --tune: 600.")
     ] = None,
     measure: Annotated[
         str | None,
-        Option(
-            metavar="NAME", help="macro-f1 (default), balanced-accuracy, accuracy, or recall:LABEL@PRECISION."
-        ),
+        Option(metavar="NAME", help="macro-f1 (default), balanced-accuracy, accuracy, or recall:LABEL@PRECISION."),
     ] = None,
-    start_from: Annotated[
-        str | None, Option(metavar="MODEL", help="Adapt this network, such as 'default'.")
-    ] = None,
-    weighting: Annotated[
-        str | None, Option(metavar="NAME", help="counts, tfidf or log-tfidf (default).")
-    ] = None,
-    ngrams: Annotated[
-        str | None, Option(metavar="RANGE", help="Word n-grams, within 1-3. Default: 1-2.")
-    ] = None,
+    start_from: Annotated[str | None, Option(metavar="MODEL", help="Adapt this network, such as 'default'.")] = None,
+    weighting: Annotated[str | None, Option(metavar="NAME", help="counts, tfidf or log-tfidf (default).")] = None,
+    ngrams: Annotated[str | None, Option(metavar="RANGE", help="Word n-grams, within 1-3. Default: 1-2.")] = None,
     char_ngrams: Annotated[str | None, Option(metavar="RANGE", help="Character n-grams, or 'none'.")] = None,
-    min_df: Annotated[
-        int | None, Option(metavar="N", help="Texts that a feature must occur in. Default: 2.")
-    ] = None,
-    stop_words: Annotated[
-        str | None, Option(metavar="LIST", help="none (default), english, or a file.")
-    ] = None,
+    min_df: Annotated[int | None, Option(metavar="N", help="Texts that a feature must occur in. Default: 2.")] = None,
+    stop_words: Annotated[str | None, Option(metavar="LIST", help="none (default), english, or a file.")] = None,
     lemmas: Annotated[
-        str | None,
-        Option(metavar="LANG", help="Reduce words to lemmas of this language (en, de, ...), or 'none'."),
+        str | None, Option(metavar="LANG", help="Reduce words to lemmas of this language (en, de, ...), or 'none'.")
     ] = None,
-    token_pattern: Annotated[
-        str | None, Option(metavar="REGEX", help="Take its matches as the tokens.")
-    ] = None,
-    keep_accents: Annotated[
-        bool, Option("--keep-accents", help="Tell Latin letters apart by their accents.")
-    ] = False,
-    class_weight: Annotated[
-        str | None, Option(metavar="HOW", help="none, sqrt, balanced, or CLASS=WEIGHT,...")
-    ] = None,
+    token_pattern: Annotated[str | None, Option(metavar="REGEX", help="Take its matches as the tokens.")] = None,
+    keep_accents: Annotated[bool, Option("--keep-accents", help="Tell Latin letters apart by their accents.")] = False,
+    class_weight: Annotated[str | None, Option(metavar="HOW", help="none, sqrt, balanced, or CLASS=WEIGHT,...")] = None,
     undersample: Annotated[
         float | None, Option(metavar="RATIO", help="Cut training classes to RATIO times the rarest.")
     ] = None,
@@ -264,9 +227,7 @@ def settings(
 
 def censoring(
     censor: Annotated[bool, Option(help="Mask slurs and profanity.")] = True,
-    censor_file: Annotated[
-        Path | None, Option(metavar="FILE", help="More words to mask, one a line.")
-    ] = None,
+    censor_file: Annotated[Path | None, Option(metavar="FILE", help="More words to mask, one a line.")] = None,
 ) -> "Censor":
     from comity.report.censor import Censor
 

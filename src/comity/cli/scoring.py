@@ -23,8 +23,7 @@ if TYPE_CHECKING:
 @with_groups(rules=options.rules)
 def check(
     texts: Annotated[
-        list[str],
-        Argument(metavar="TEXT...", help="Texts; or '-' for a text on each line of standard input."),
+        list[str], Argument(metavar="TEXT...", help="Texts; or '-' for a text on each line of standard input.")
     ],
     rules: dict[str, Any],
     model: ModelName = "default",
@@ -44,9 +43,7 @@ def check(
         verdict, why = loaded.check(text), loaded.explain(text)
         spans = [span._asdict() for span in why.spans]
         typer.echo(
-            json.dumps({"text": text, **verdict._asdict(), "spans": spans})
-            if as_json
-            else _described(verdict, why)
+            json.dumps({"text": text, **verdict._asdict(), "spans": spans}) if as_json else _described(verdict, why)
         )
 
 
@@ -66,22 +63,15 @@ def _described(verdict: "Verdict", why: "Explanation") -> str:
 
 @with_groups(rules=options.rules, reading=options.reading)
 def score(
-    files: Annotated[
-        list[str], Argument(metavar="FILE...", help="Files, globs or folders; '-' is standard input.")
-    ],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Files, globs or folders; '-' is standard input.")],
     rules: dict[str, Any],
     reading: dict[str, Any],
     text: Text = None,
     model: ModelName = "default",
     output: Annotated[
-        str,
-        Option(
-            "--output", "-o", metavar="PATH", help="A file; or a folder/, for a resumable file per input."
-        ),
+        str, Option("--output", "-o", metavar="PATH", help="A file; or a folder/, for a resumable file per input.")
     ] = "-",
-    format: Annotated[
-        str | None, Option(metavar="NAME", help="The output's format, if its name does not say.")
-    ] = None,
+    format: Annotated[str | None, Option(metavar="NAME", help="The output's format, if its name does not say.")] = None,
     keep: Annotated[
         str | None, Option(metavar="WHICH", help="Write only the 'flagged' or only the 'clean' rows.")
     ] = None,
@@ -90,12 +80,8 @@ def score(
     ] = None,
     spans: Annotated[bool, Option("--spans", help="Add the ranges to blame.")] = False,
     redact: Annotated[bool, Option("--redact", help="Add the text with those ranges masked.")] = False,
-    raw: Annotated[
-        bool, Option("--raw", help="Do not escape text that a spreadsheet would run as a formula.")
-    ] = False,
-    cluster: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Score the files on this Dask scheduler.")
-    ] = None,
+    raw: Annotated[bool, Option("--raw", help="Do not escape text that a spreadsheet would run as a formula.")] = False,
+    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Score the files on this Dask scheduler.")] = None,
     threads: Threads = None,
 ) -> None:
     """Score files of any size: each row gets a score per label, a prediction, flagged and judged.
@@ -134,12 +120,10 @@ def score(
         )
     )
     if cluster and not is_folder:
-        raise SettingsError(
-            "--cluster writes a file for each input. Give a folder as --output, such as scored/."
-        )
+        raise SettingsError("--cluster writes a file for each input. Give a folder as --output, such as scored/.")
     to_terminal = output == "-" and sys.stdout.isatty()
     if to_terminal:
-        sys.stdout = SafeOutput(sys.stdout)  # type: ignore[assignment]
+        sys.stdout = SafeOutput(sys.stdout)
     with progress_bar(not to_terminal) as progress:
         if is_folder:
             totals = score_shards(found, Path(output), job, threads, cluster, progress)
@@ -150,7 +134,8 @@ def score(
     for note in totals.notes:
         say(note)
     say(
-        f"Scored {counts['rows']:,} rows in {time.perf_counter() - started:.1f} s: {counts['flagged']:,} flagged, {counts['unjudged']:,} not judged."
+        f"Scored {counts['rows']:,} rows in {time.perf_counter() - started:.1f} s: "
+        f"{counts['flagged']:,} flagged, {counts['unjudged']:,} not judged."
     )
     if counts["reused"]:
         say(f"{counts['reused']:,} of the files were done already.")
@@ -158,5 +143,6 @@ def score(
         say("Rows that were not judged are neither flagged nor clean, so they were left out.")
     if counts["escaped"]:
         say(
-            f"Put an apostrophe before {counts['escaped']:,} cells that a spreadsheet would run as formulas. --raw leaves them as they are."
+            f"Put an apostrophe before {counts['escaped']:,} cells that a spreadsheet would run as formulas. "
+            "--raw leaves them as they are."
         )

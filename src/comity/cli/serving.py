@@ -16,41 +16,26 @@ def serve(
     model: ModelName = "default",
     host: Annotated[
         str,
-        Option(
-            metavar="ADDRESS",
-            envvar="COMITY_HOST",
-            help="Any but a loopback address needs keys, or --no-auth.",
-        ),
+        Option(metavar="ADDRESS", envvar="COMITY_HOST", help="Any but a loopback address needs keys, or --no-auth."),
     ] = "127.0.0.1",
     port: Annotated[int, Option(min=1, max=65535, metavar="N", envvar="COMITY_PORT")] = 8000,
     workers: Annotated[
-        int,
-        Option(
-            min=1, metavar="N", envvar="COMITY_WORKERS", help="Processes; at most one per core is useful."
-        ),
+        int, Option(min=1, metavar="N", envvar="COMITY_WORKERS", help="Processes; at most one per core is useful.")
     ] = 1,
     api_key: Annotated[
         list[str] | None,
-        Option(
-            metavar="KEY",
-            envvar="COMITY_API_KEYS",
-            help="Accept only these keys. Safer set as COMITY_API_KEYS.",
-        ),
+        Option(metavar="KEY", envvar="COMITY_API_KEYS", help="Accept only these keys. Safer set as COMITY_API_KEYS."),
     ] = None,
     no_auth: Annotated[
         bool, Option("--no-auth", envvar="COMITY_NO_AUTH", help="Serve other machines without keys.")
     ] = False,
     feedback: Annotated[
         Path | None,
-        Option(
-            metavar="FILE", envvar="COMITY_FEEDBACK", help="Store moderators' labels in this SQLite file."
-        ),
+        Option(metavar="FILE", envvar="COMITY_FEEDBACK", help="Store moderators' labels in this SQLite file."),
     ] = None,
     public_url: Annotated[
         str | None,
-        Option(
-            metavar="URL", envvar="COMITY_PUBLIC_URL", help="The address that clients use, behind a proxy."
-        ),
+        Option(metavar="URL", envvar="COMITY_PUBLIC_URL", help="The address that clients use, behind a proxy."),
     ] = None,
 ) -> None:
     """Serve the Perspective API's protocol, a JSON API and a page to try them.
@@ -65,5 +50,5 @@ def serve(
     from comity.server.running import run
     from comity.server.settings import ServerSettings
 
-    settings = ServerSettings(model, rules, tuple(listing(api_key)), feedback and str(feedback), public_url)
+    settings = ServerSettings(model, rules, tuple(listing(api_key)), str(feedback) if feedback else None, public_url)
     run(settings, host, port, workers, no_auth, say)

@@ -28,18 +28,12 @@ def show(table: Table) -> None:
 
     grid = RichTable(box=None, pad_edge=False, header_style="dim")
     for name in table.columns:
-        grid.add_column(
-            Text(safe(name)), justify="right" if table.is_numeric(name) else "left", overflow="fold"
-        )
+        grid.add_column(Text(safe(name)), justify="right" if table.is_numeric(name) else "left", overflow="fold")
     for cells in table.cells():
         grid.add_row(*(Text(safe(cell)) for cell in cells))
     console = Console(width=None if sys.stdout.isatty() else 1000)
     console.print(
-        Text(safe(table.title), "bold"),
-        grid,
-        *([Text(safe(table.note), "dim")] if table.note else []),
-        "",
-        sep="",
+        Text(safe(table.title), "bold"), grid, *([Text(safe(table.note), "dim")] if table.note else []), "", sep=""
     )
 
 
@@ -83,9 +77,7 @@ def progress_bar(shown: bool = True) -> Iterator[Progress]:
             state = bar.tasks[0]
             if step != state.description or done < state.completed:
                 bar.reset(task, description=step, rate="")
-            rate = (
-                f"{done:,.0f} rows, {state.speed:,.0f} a second" if step == "Scoring" and state.speed else ""
-            )
+            rate = f"{done:,.0f} rows, {state.speed:,.0f} a second" if step == "Scoring" and state.speed else ""
             bar.update(task, completed=done, total=total, rate=rate)
 
         yield update
@@ -98,9 +90,7 @@ class SafeOutput:
         self._terminal, self.buffer = terminal, self
 
     def write(self, content: Any) -> None:
-        self._terminal.write(
-            safe(content if isinstance(content, str) else bytes(content).decode(errors="replace"))
-        )
+        self._terminal.write(safe(content if isinstance(content, str) else bytes(content).decode(errors="replace")))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._terminal, name)

@@ -14,11 +14,7 @@ PADDING = 16
 
 # Fractional bits of the square roots of 2, 3 and 5. Each holds a byte that UTF-8 never does,
 # so no text can cancel one and zero the product.
-_LEFT, _RIGHT, _MIX = (
-    np.uint64(0x6A09E667FFBCC908),
-    np.uint64(0xBB67AE85FFCAA73B),
-    np.uint64(0x3C6EF372FE94F82B),
-)
+_LEFT, _RIGHT, _MIX = (np.uint64(0x6A09E667FFBCC908), np.uint64(0xBB67AE85FFCAA73B), np.uint64(0x3C6EF372FE94F82B))
 _FINGERPRINT = np.uint64(0xFFFFFFFF00000000)
 _INDEX = np.uint64(0xFFFFFFFF)
 _FIRST_BYTES = np.array([(1 << 8 * min(max(count, 0), 8)) - 1 for count in range(-8, 17)], np.uint64)
@@ -40,7 +36,7 @@ def key_of(data: NDArray, start: int, end: int) -> int:
         key = short_key(load_eight(data, start), load_eight(data, start + 8), min(end - start, 16), key)
         start += 16
         if start >= end:
-            return key  # type: ignore[return-value]
+            return key
 
 
 @inlined
@@ -52,7 +48,7 @@ def combine(first: int, second: int) -> int:
 @inlined
 def home(table: NDArray, key: int) -> int:
     """The slot where the search for a key starts."""
-    return key & np.uint64(table.size - 1)  # type: ignore[return-value]
+    return key & np.uint64(table.size - 1)
 
 
 @inlined
@@ -67,7 +63,7 @@ def _probe(table: NDArray, key: int) -> int:
 @inlined
 def find(table: NDArray, key: int) -> int:
     """The index stored under a key, or -1."""
-    return np.int64(table[_probe(table, key)] & _INDEX) - 1  # type: ignore[return-value]
+    return np.int64(table[_probe(table, key)] & _INDEX) - 1
 
 
 @inlined
@@ -76,7 +72,7 @@ def find_or_add(table: NDArray, key: int, index: int) -> int:
     slot = _probe(table, key)
     if not table[slot]:
         table[slot] = (key & _FINGERPRINT) | np.uint64(index + 1)
-    return np.int64(table[slot] & _INDEX) - 1  # type: ignore[return-value]
+    return np.int64(table[slot] & _INDEX) - 1
 
 
 @kernel
@@ -108,9 +104,7 @@ def find_all(table: NDArray, keys: NDArray) -> NDArray:
 
 
 @kernel
-def _number(
-    table: NDArray, known: NDArray, count: int, keys: NDArray, numbers: NDArray, fresh: NDArray
-) -> int:
+def _number(table: NDArray, known: NDArray, count: int, keys: NDArray, numbers: NDArray, fresh: NDArray) -> int:
     before = count
     for position in range(keys.size):
         numbers[position] = find_or_add(table, keys[position], count)

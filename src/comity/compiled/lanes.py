@@ -78,9 +78,7 @@ def _lanewise(operation: Callable[..., Any]) -> Any:
     def typed(typing: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return operation(
-                builder,
-                arguments[0],
-                arguments[1] if right == shorts else splat(builder, arguments[1], LANES),
+                builder, arguments[0], arguments[1] if right == shorts else splat(builder, arguments[1], LANES)
             )
 
         return shorts(shorts, shorts if right == shorts else types.int16), build
@@ -105,9 +103,7 @@ def add_pair_products(typing: Any, weights: Any, index: Any, inputs: Any, positi
         pair = address(context, builder, types.void(*signature.args[2:]), arguments[2:], I32, 2)
         right = builder.bitcast(splat(builder, builder.load(pair, align=1), LANES), pairs)
         products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-        even, odd = (
-            builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1)
-        )
+        even, odd = (builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
         return builder.add(arguments[4], builder.add(even, odd))
 
     return ints(weights, index, inputs, position, ints), build
@@ -119,9 +115,7 @@ def rectified_dot(typing: Any, weights: Any, index: Any, values: Any) -> Any:
     floats = ir.VectorType(ir.FloatType(), LANES)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        positive = builder.select(
-            builder.icmp_signed(">", arguments[2], _INTS(None)), arguments[2], _INTS(None)
-        )
+        positive = builder.select(builder.icmp_signed(">", arguments[2], _INTS(None)), arguments[2], _INTS(None))
         factors = builder.load(address(context, builder, signature, arguments, floats, LANES), align=1)
         sums = builder.fmul(builder.sitofp(positive, floats), factors)
         while (half := sums.type.count // 2) > 0:
@@ -130,3 +124,17 @@ def rectified_dot(typing: Any, weights: Any, index: Any, values: Any) -> Any:
         return builder.extract_element(sums, I32(0))
 
     return types.float32(weights, index, ints), build
+
+
+@primitive
+def to_bytes(typing: Any, values: Any, bits: Any) -> Any:
+    """Ints divided by 2 ** bits, rounded, and clipped to the range of int8."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        one, shift = _INTS([1] * LANES), splat(builder, arguments[1], LANES)
+        result = builder.ashr(builder.add(builder.ashr(arguments[0], builder.sub(shift, one)), one), one)
+        for comparison, limit in (("<", _INTS([-128] * LANES)), (">", _INTS([127] * LANES))):
+            result = builder.select(builder.icmp_signed(comparison, result, limit), limit, result)
+        return result
+
+    return ints(ints, types.int32), build

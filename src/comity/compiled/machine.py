@@ -6,10 +6,10 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from comity.compiled.jit import primitive
+from comity.compiled.jit import inlined, primitive
 
 I8, I16, I32, I64, I128 = (ir.IntType(bits) for bits in (8, 16, 32, 64, 128))
-WINDOW = 16
+WINDOW = 64
 """How many bytes the `bytes_*` comparisons read."""
 _BYTES = ir.VectorType(I8, WINDOW)
 
@@ -31,10 +31,6 @@ def splat(builder: Any, value: Any, count: int) -> Any:
     """A vector that holds `value` in every lane."""
     vector = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, I32(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, count)(None))
-
-
-def _as_bits(builder: Any, flags: Any) -> Any:
-    return builder.zext(builder.bitcast(flags, ir.IntType(WINDOW)), I64)
 
 
 @primitive
@@ -63,7 +59,7 @@ def bytes_between(typing: Any, data: Any, index: Any, set_bits: Any, low: Any, h
         window = builder.load(address(context, builder, signature, arguments, _BYTES, WINDOW), align=1)
         set_bits, low, high = (splat(builder, value, WINDOW) for value in arguments[2:])
         above_low = builder.sub(builder.or_(window, set_bits), low)
-        return _as_bits(builder, builder.icmp_unsigned("<=", above_low, builder.sub(high, low)))
+        return builder.bitcast(builder.icmp_unsigned("<=", above_low, builder.sub(high, low)), I64)
 
     return types.int64(data, index, types.uint8, types.uint8, types.uint8), build
 
@@ -79,7 +75,7 @@ def bytes_repeated(typing: Any, data: Any, index: Any) -> Any:
             builder.or_(builder.load(builder.bitcast(pointer, _BYTES.as_pointer()), align=1), lower)
             for pointer in (first, builder.gep(first, [I64(1)]))
         )
-        return _as_bits(builder, builder.icmp_unsigned("==", here, after))
+        return builder.bitcast(builder.icmp_unsigned("==", here, after), I64)
 
     return types.int64(data, index), build
 
@@ -90,6 +86,20 @@ def trailing_zeros(typing: Any, value: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), build
+
+
+@primitive
+def leading_zeros(typing: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctlz(arguments[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), build
+
+
+@inlined
+def first_bits(count: int) -> int:
+    """A mask of the lowest `count` bits, for any count from zero up."""
+    return (1 << count) - 1 if count < 64 else -1
 
 
 @primitive

@@ -11,9 +11,7 @@ import pyarrow.compute as pc
 
 from comity.errors import DataError
 
-TEXT_NAMES = frozenset(
-    ["text", "comment", "comments", "commenttext", "tweet", "message", "body", "content", "post"]
-)
+TEXT_NAMES = frozenset(["text", "comment", "comments", "commenttext", "tweet", "message", "body", "content", "post"])
 _LABEL_NAMES = frozenset(["label", "labels", "class", "target", "category", "toxic", "toxicity", "istoxic"])
 
 

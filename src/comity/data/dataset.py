@@ -57,11 +57,7 @@ class Dataset:
             if isinstance(labels, Mapping)
             else getattr(labels, "column_names", getattr(labels, "columns", None))
         )
-        cells = (
-            np.array([labels[name] for name in columns], object).T
-            if columns is not None
-            else _as_objects(labels)
-        )
+        cells = np.array([labels[name] for name in columns], object).T if columns is not None else _as_objects(labels)
         if len(cells) != len(strings):
             raise DataError(f"There are {len(strings):,} texts but {len(cells):,} labels.")
         if cells.ndim == 2 and columns is None and cells.shape[1] == 1:
@@ -124,29 +120,26 @@ class Dataset:
             for column, label in enumerate(self.labels)
         }
         if not self.exclusive:
-            sides |= {
-                f"{label} = 0": self.targets[:, column] < 0.5 for column, label in enumerate(self.labels)
-            }
-        sizes = {side: np.count_nonzero(np.bincount(self.duplicates[rows])) for side, rows in sides.items()}
+            sides |= {f"{label} = 0": self.targets[:, column] < 0.5 for column, label in enumerate(self.labels)}
+        sizes = {side: int(np.count_nonzero(np.bincount(self.duplicates[rows]))) for side, rows in sides.items()}
         return min(sizes.items(), key=lambda entry: entry[1])
 
     def require_examples(self, least: int) -> None:
         if self.exclusive and len(self.labels) < 2:
             raise DataError(
-                f"{self.source}: {self.label_name} has only one class, {listed(self.labels)}. Learning needs two or more."
+                f"{self.source}: {self.label_name} has only one class, {listed(self.labels)}; it needs two."
             )
         side, size = self.rarest()
         if size < least:
             raise DataError(
-                f"{self.source}: {side} has {size} different text{'s' * (size != 1)} to learn from, and needs {least} "
+                f"{self.source}: {side} has {size} different text{'s' * int(size != 1)} to learn from, "
+                f"and needs {least} "
                 "to fill the folds. Add examples, merge it with another class, or check its spelling."
             )
 
     def summary(self) -> list[str]:
         """What to know before fitting."""
-        counts = ", ".join(
-            f"{label} {count:,} ({count / len(self):.1%})" for label, count in self.counts.items()
-        )
+        counts = ", ".join(f"{count:,} of {label!r} ({count / len(self):.1%})" for label, count in self.counts.items())
         lines = [*self.notes, f"{len(self):,} rows: {counts}."]
         sizes = np.bincount(self.duplicates)
         if repeats := len(self) - len(sizes):
@@ -162,7 +155,7 @@ class Dataset:
             is_test = self.extras["is_test"]
             if leaked := np.isin(self.duplicates[is_test], self.duplicates[~is_test]).sum():
                 lines.append(
-                    f"{leaked:,} of the file's test rows also stand among its training rows, which flatters the figures."
+                    f"{leaked:,} of the file's test rows are among its training rows too, which flatters the figures."
                 )
         return lines
 
@@ -195,48 +188,30 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
-def _independent(
-    texts: list[Any], cells: NDArray, columns: Sequence[Any] | None, details: dict[str, Any]
-) -> Dataset:
+def _independent(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None, details: dict[str, Any]) -> Dataset:
     try:
-        targets = np.where(np.frompyfunc(_is_missing, 1, 1)(cells).astype(bool), np.nan, cells).astype(
-            np.float32
-        )
+        targets = np.where(np.frompyfunc(_is_missing, 1, 1)(cells).astype(bool), np.nan, cells).astype(np.float32)
     except ValueError:
         targets = np.full(cells.shape, np.inf, np.float32)
     if ((targets < 0) | (targets > 1)).any():
         raise DataError("With a column per label, each cell must be 0, 1, a share between them, or missing.")
     return Dataset(
-        texts,
-        targets,
-        tuple(map(str, range(cells.shape[1]) if columns is None else columns)),
-        False,
-        **details,
+        texts, targets, tuple(map(str, range(cells.shape[1]) if columns is None else columns)), False, **details
     )
 
 
 def _exclusive(
-    texts: list[Any],
-    cells: NDArray,
-    names: Mapping[Any, str],
-    harmless: Any,
-    label_name: str,
-    details: dict[str, Any],
+    texts: list[Any], cells: NDArray, names: Mapping[Any, str], harmless: Any, label_name: str, details: dict[str, Any]
 ) -> Dataset:
     given = [
-        None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell
-        for cell in cells.tolist()
+        None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()
     ]
     if len({isinstance(cell, str) for cell in set(given) - {None}}) > 1:
         raise DataError("The labels mix numbers and strings. Make them all one or the other.")
     classes = classes_of(given, label_name)
     wanted = {plain(str(value)): name for value, name in names.items()}
-    if strays := [
-        value for value in names if plain(str(value)) not in [plain(str(known)) for known in classes]
-    ]:
-        raise SettingsError(
-            f"Cannot name {listed(strays)}: the classes of {label_name} are {listed(classes)}."
-        )
+    if strays := [value for value in names if plain(str(value)) not in [plain(str(known)) for known in classes]]:
+        raise SettingsError(f"Cannot name {listed(strays)}: the classes of {label_name} are {listed(classes)}.")
     aliases = {str(value): wanted[plain(str(value))] for value in classes if plain(str(value)) in wanted}
     # Classes that are given the same name become one.
     values = {aliases.get(str(value), str(value)): aliases.get(str(value), value) for value in classes}
@@ -246,20 +221,12 @@ def _exclusive(
     targets = patterns[[columns.get(cell, -1) for cell in given]]
     if harmless is None:
         harmless = harmless_class(labels)
-        if (
-            harmless is None
-            and len(labels) == len(classes)
-            and (by_value := harmless_class(list(map(str, classes))))
-        ):
+        if harmless is None and len(labels) == len(classes) and (by_value := harmless_class(list(map(str, classes)))):
             harmless = aliases.get(by_value, by_value)
     else:
-        matches = [
-            label for label in labels if plain(label) == plain(aliases.get(str(harmless), str(harmless)))
-        ]
+        matches = [label for label in labels if plain(label) == plain(aliases.get(str(harmless), str(harmless)))]
         if not matches:
             raise SettingsError(f"The harmless class {harmless!r} is not one of {listed(labels)}.")
         harmless = matches[0]
     outcomes = labels if aliases else tuple(values.values())
-    return Dataset(
-        texts, targets, labels, True, outcomes, harmless, aliases, label_name=label_name, **details
-    )
+    return Dataset(texts, targets, labels, True, outcomes, harmless, aliases, label_name=label_name, **details)

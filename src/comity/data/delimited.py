@@ -50,11 +50,7 @@ def sniff(block: bytes, delimiters: str, wanted: Sequence[str]) -> Layout:
         skipped = sum(any(row) for row in rows[:header])
         layout = Layout(delimiter, distinct_names(names), ends[header], is_named)
         ranked.append(((is_named, round(regularity - 0.02 * skipped, 1), len(names)), layout))
-    return (
-        max(ranked, key=lambda entry: entry[0])[1]
-        if ranked
-        else Layout(delimiters[0], ["text"], len(lines), False)
-    )
+    return max(ranked, key=lambda entry: entry[0])[1] if ranked else Layout(delimiters[0], ["text"], len(lines), False)
 
 
 def read_delimited(first: bytes, blocks: Iterator[bytes], layout: Layout, name: str) -> Iterator[pa.Table]:
@@ -99,11 +95,11 @@ class _Parser:
         try:
             table = pyarrow.csv.read_csv(
                 block,
-                pyarrow.csv.ReadOptions(
-                    column_names=self.schema.names, use_threads=False, block_size=block.size + 1
-                ),
+                pyarrow.csv.ReadOptions(column_names=self.schema.names, use_threads=False, block_size=block.size + 1),
                 pyarrow.csv.ParseOptions(delimiter=self.layout.delimiter, newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(check_utf8=False, column_types=self.schema, null_values=[""], strings_can_be_null=True),
+                pyarrow.csv.ConvertOptions(
+                    check_utf8=False, column_types=self.schema, null_values=[""], strings_can_be_null=True
+                ),
             )
         except pa.ArrowInvalid:
             return None
@@ -118,11 +114,7 @@ class _Parser:
             try:
                 row, used = self._fitted(next(reader)), reader.line_num
             except csv.Error as error:
-                if (
-                    "end of data" in str(error)
-                    and not is_last
-                    and sum(map(len, lines[start:])) < MAX_RECORD_BYTES
-                ):
+                if "end of data" in str(error) and not is_last and sum(map(len, lines[start:])) < MAX_RECORD_BYTES:
                     break  # the next block may close the quote
                 row, used = None, 1
             if row is None or (used > 1 and self._are_rows(lines[start : start + used])):
@@ -130,9 +122,7 @@ class _Parser:
             rows.append(row)
             start += used
         self.line += start
-        columns = [
-            pa.array([row[index] or None for row in rows], pa.string()) for index in range(len(self.schema))
-        ]
+        columns = [pa.array([row[index] or None for row in rows], pa.string()) for index in range(len(self.schema))]
         return without_empty_rows(pa.table(columns, schema=self.schema)), "".join(lines[start:]).encode()
 
     def _fitted(self, cells: list[str]) -> list[str] | None:
@@ -140,16 +130,12 @@ class _Parser:
         if not "".join(cells).strip():
             return [""] * width
         return (
-            cells[:width]
-            if len(cells) >= width and not any(cells[width:]) and (width > 1 or len(cells) == 1)
-            else None
+            cells[:width] if len(cells) >= width and not any(cells[width:]) and (width > 1 or len(cells) == 1) else None
         )
 
     def _are_rows(self, lines: list[str]) -> bool:
         """Whether the lines between two quotes are rows of a tab-separated file that quotes nothing."""
-        return self.layout.delimiter == "\t" and all(
-            line.count("\t") == len(self.schema) - 1 > 0 for line in lines
-        )
+        return self.layout.delimiter == "\t" and all(line.count("\t") == len(self.schema) - 1 > 0 for line in lines)
 
     def _loosely(self, line: str, number: int) -> list[str]:
         """Read one line with its stray quotes as ordinary characters."""
@@ -158,10 +144,7 @@ class _Parser:
             return [line]
         cells = line.split(delimiter)
         if line.count('"') < 1000:  # beyond that the pattern would be slow
-            cells = [
-                quoted.replace('""', '"') or bare
-                for quoted, bare in self.loose_cell.findall(line + delimiter)
-            ]
+            cells = [quoted.replace('""', '"') or bare for quoted, bare in self.loose_cell.findall(line + delimiter)]
         row = self._fitted(cells) or self._fitted(line.split(delimiter))
         if row is None:
             raise DataError(

@@ -14,7 +14,12 @@ from comity.errors import DataError
 SCHEMA_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"cmty")
 _SCHEMA = """
-CREATE TABLE comments (id INTEGER PRIMARY KEY AUTOINCREMENT, text TEXT NOT NULL UNIQUE, community TEXT, updated TEXT NOT NULL);
+CREATE TABLE comments (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    text TEXT NOT NULL UNIQUE,
+    community TEXT,
+    updated TEXT NOT NULL
+);
 CREATE TABLE labels (
     comment INTEGER NOT NULL REFERENCES comments ON DELETE CASCADE,
     label TEXT NOT NULL,
@@ -45,9 +50,7 @@ class FeedbackStore:
             self.path.touch(0o600)  # it will hold what people wrote
         with self._explained():
             self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-            self._database.executescript(
-                "PRAGMA synchronous=EXTRA; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON"
-            )
+            self._database.executescript("PRAGMA synchronous=EXTRA; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON")
         with self._transaction(writes=create) as database:
             if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 marks = f"PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={SCHEMA_VERSION}"
@@ -56,18 +59,12 @@ class FeedbackStore:
             if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
                 raise DataError(f"{path} is not a comity feedback file.")
             if database.execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
-                raise DataError(
-                    f"{path} was written by a newer release of comity. Upgrade comity to open it."
-                )
+                raise DataError(f"{path} was written by a newer release of comity. Upgrade comity to open it.")
 
     def add(
-        self,
-        entries: Mapping[str, Mapping[str, float]],
-        *,
-        exclusive: bool = False,
-        community: str | None = None,
+        self, entries: Mapping[str, Mapping[str, float]], *, exclusive: bool = False, community: str | None = None
     ) -> list[int]:
-        """Store each text's labels, all or none, and return the ids. A label's latest value wins, as does the latest class."""
+        """Store each text's labels, all or none, and return the ids. The latest value or class wins."""
         ids, now = [], datetime.now(UTC).isoformat(timespec="seconds")
         with self._transaction(writes=True) as database:
             for text, labels in entries.items():
@@ -88,7 +85,8 @@ class FeedbackStore:
         with self._transaction(writes=False) as database:
             rows = database.execute(
                 "SELECT id, text, community, updated, label, value FROM "
-                "(SELECT * FROM comments WHERE id > ? ORDER BY id LIMIT ?) JOIN labels ON comment = id ORDER BY id, label",
+                "(SELECT * FROM comments WHERE id > ? ORDER BY id LIMIT ?) "
+                "JOIN labels ON comment = id ORDER BY id, label",
                 (after, -1 if limit is None else limit),
             ).fetchall()
         entries: dict[int, Feedback] = {}
@@ -117,16 +115,10 @@ class FeedbackStore:
         classes = {label for label, exclusive in kinds.items() if exclusive}
         if classes:
             columns["label"] = [
-                max(classes & set(entry.labels), key=entry.labels.__getitem__, default=None)
-                for entry in entries
+                max(classes & set(entry.labels), key=entry.labels.__getitem__, default=None) for entry in entries
             ]
         return pa.table(
-            columns
-            | {
-                label: [entry.labels.get(label) for entry in entries]
-                for label in kinds
-                if label not in classes
-            }
+            columns | {label: [entry.labels.get(label) for entry in entries] for label in kinds if label not in classes}
         )
 
     def close(self) -> None:

@@ -44,15 +44,11 @@ class ReadOptions:
         if self.delimiter in ("tab", r"\t"):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter.encode()) != 1 or self.delimiter in '"\r\n'):
-            raise SettingsError(
-                f"The delimiter must be one ASCII character, or 'tab'; got {self.delimiter!r}."
-            )
+            raise SettingsError(f"The delimiter must be one ASCII character, or 'tab'; got {self.delimiter!r}.")
         try:
             b"\0\0\0\0".decode(self.encoding or "utf-8")
         except LookupError:
-            raise SettingsError(
-                f"There is no encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252."
-            ) from None
+            raise SettingsError(f"There is no encoding {self.encoding!r}. Try utf-8, utf-16 or cp1252.") from None
 
 
 def compression_of(path: str | os.PathLike[str]) -> str | None:
@@ -67,17 +63,13 @@ def format_of(path: str | os.PathLike[str]) -> str | None:
 def find_files(patterns: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Paths, globs and folders as a list of files. A folder gives its data files, at any depth."""
     files = []
-    for pattern in map(os.fspath, patterns):
+    for pattern in map(str, patterns):
         is_literal = pattern == STANDARD_STREAM or Path(pattern).exists()
         found = []
         for match in [pattern] if is_literal else sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
-            found += (
-                _data_files(Path(match)) if match != STANDARD_STREAM and Path(match).is_dir() else [match]
-            )
+            found += _data_files(Path(match)) if match != STANDARD_STREAM and Path(match).is_dir() else [match]
         if not found:
-            raise DataError(
-                f"{pattern} holds no data files." if is_literal else f"There is no file {pattern}."
-            )
+            raise DataError(f"{pattern} holds no data files." if is_literal else f"There is no file {pattern}.")
         files += found
     return list(dict.fromkeys(files))
 
@@ -87,7 +79,5 @@ def _data_files(folder: Path) -> list[str]:
     return [
         str(path)
         for path in sorted(folder.rglob("*"))
-        if path.is_file()
-        and format_of(path)
-        and not any(part[0] in "._~" for part in path.relative_to(folder).parts)
+        if path.is_file() and format_of(path) and not any(part[0] in "._~" for part in path.relative_to(folder).parts)
     ]

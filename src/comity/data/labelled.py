@@ -17,11 +17,7 @@ from comity.data.labels import numbers, tidy
 from comity.data.reading import read_whole
 from comity.errors import DataError
 
-_TRAINING, _DEVELOPMENT, _TEST = (
-    {"train", "training"},
-    {"dev", "val", "valid", "validation"},
-    {"test", "testing"},
-)
+_TRAINING, _DEVELOPMENT, _TEST = ({"train", "training"}, {"dev", "val", "valid", "validation"}, {"test", "testing"})
 Names = str | Sequence[str]
 
 
@@ -72,11 +68,7 @@ def read_dataset(
         if not label:
             raise DataError(f"{source} holds no feedback yet.")
     if not label:
-        label = [
-            guess_label(
-                rated, [text, *on, *votes, find_column(table.schema.names, "split") or ""], rated_source
-            )
-        ]
+        label = [guess_label(rated, [text, *on, *votes, find_column(table.schema.names, "split") or ""], rated_source)]
         notes.append(f"Reading labels from column {label[0]!r}.")
     columns = {name: tidy(column(rated, name, rated_source).to_pylist()) for name in label}
 
@@ -89,15 +81,12 @@ def read_dataset(
         firsts, items = _items(table, source, rated, rated_source, on)
         table, extras["row"] = table.take(firsts), extras["row"][firsts]
         results = {
-            name: per_rater.aggregate(cells, items, len(firsts), aggregate, name)
-            for name, cells in columns.items()
+            name: per_rater.aggregate(cells, items, len(firsts), aggregate, name) for name, cells in columns.items()
         }
         columns = {name: result.labels for name, result in results.items()}
         _, extras["agreement"], summed = results[label[0]]
         extras |= {} if summed is None else {"summed": summed}
-        notes.append(
-            f"Combined {(items >= 0).sum():,} ratings of {len(firsts):,} texts, matched on {listed(on)}."
-        )
+        notes.append(f"Combined {(items >= 0).sum():,} ratings of {len(firsts):,} texts, matched on {listed(on)}.")
         if unmatched := (items < 0).sum():
             notes.append(f"Left out {unmatched:,} ratings of texts that are not in {source}.")
 
@@ -118,21 +107,14 @@ def read_dataset(
     labels: Any = columns[label[0]]
     if len(label) > 1 or (kind == "feedback" and label != ["label"]):
         labels = {name: numbers(cells, name, within_unit=True) for name, cells in columns.items()}
-    elif any(isinstance(cell, float) for cell in labels) and all(
-        0 <= cell <= 1 for cell in labels if cell is not None
-    ):
+    elif any(isinstance(cell, float) for cell in labels) and all(0 <= cell <= 1 for cell in labels if cell is not None):
         shares = numbers(labels, label[0])
         labels, extras["agreement"] = (
             [None if cell is None else int(cell >= 0.5) for cell in labels],
             np.maximum(shares, 1 - shares),
         )
         notes.append(f"Column {label[0]!r} holds shares: 0.5 or more counts as 1.")
-    details: dict[str, Any] = {
-        "extras": extras,
-        "source": source,
-        "notes": tuple(notes),
-        "label_name": label[0],
-    }
+    details: dict[str, Any] = {"extras": extras, "source": source, "notes": tuple(notes), "label_name": label[0]}
     return Dataset.of(text_column(table, text, source), labels, names=names, harmless=harmless, **details)
 
 
@@ -147,21 +129,14 @@ def _table(data: Any, options: ReadOptions) -> tuple[pa.Table, str, str | None]:
         raise DataError(f"Expected a file name or a table with one type in each column: {error}") from None
 
 
-def _items(
-    table: pa.Table, source: str, rated: pa.Table, rated_source: str, on: list[str]
-) -> tuple[NDArray, NDArray]:
+def _items(table: pa.Table, source: str, rated: pa.Table, rated_source: str, on: list[str]) -> tuple[NDArray, NDArray]:
     """The first row of each distinct text in `table`, and which of them each row of `rated` is about."""
     if not on:
-        raise DataError(
-            f"{source} and {rated_source} share no column. Name the one that identifies a text with --on."
-        )
+        raise DataError(f"{source} and {rated_source} share no column. Name the one that identifies a text with --on.")
 
     def keys(rows: pa.Table, name: str) -> list[tuple[str, ...]]:
         # Detox writes one id as 2232 and as 2232.0.
-        cells = (
-            [str(cell).strip().removesuffix(".0") for cell in column(rows, part, name).to_pylist()]
-            for part in on
-        )
+        cells = ([str(cell).strip().removesuffix(".0") for cell in column(rows, part, name).to_pylist()] for part in on)
         return list(zip(*cells, strict=True))
 
     firsts: dict[tuple[str, ...], int] = {}
@@ -180,7 +155,8 @@ def _own_split(table: pa.Table, split: str | None, source: str, notes: list[str]
     found = set(cells)
     if strays := found - _TRAINING - _DEVELOPMENT - _TEST - {""}:
         raise DataError(
-            f"{source}: column {name!r} holds {listed(sorted(strays), 5)}, not train, dev or test. Pass --split none to ignore it."
+            f"{source}: column {name!r} holds {listed(sorted(strays), 5)}, not train, dev or test. "
+            "Pass --split none to ignore it."
         )
     held_out = found & _TEST or found & _DEVELOPMENT
     if not held_out or found <= held_out:

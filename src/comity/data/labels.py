@@ -54,7 +54,7 @@ def _meaning(cell: Any) -> Any:
 def numbers(values: Sequence[Any], name: str, within_unit: bool = False) -> NDArray:
     """Tidied cells as floats, NaN where unknown."""
     meanings = {
-        value: _ANSWERS.get(plain(value), value) if isinstance(value, str) else value for value in set(values)
+        value: _ANSWERS.get(plain(value), _meaning(value)) if isinstance(value, str) else value for value in set(values)
     }
     wrong = {
         value

@@ -42,9 +42,7 @@ def aggregate(ratings: Sequence[Any], items: NDArray, count: int, method: str | 
         classes = classes_of(given, name) or [None]
         codes = np.array([classes.index(rating) for rating in given], np.int64)
         winners = (
-            np.bincount(items * len(classes) + codes, minlength=count * len(classes))
-            .reshape(count, -1)
-            .argmax(axis=1)
+            np.bincount(items * len(classes) + codes, minlength=count * len(classes)).reshape(count, -1).argmax(axis=1)
         )
     else:
         assert scores is not None and summed is not None
@@ -54,9 +52,8 @@ def aggregate(ratings: Sequence[Any], items: NDArray, count: int, method: str | 
             )
         middle = (scores.min() + scores.max()) / 2
         classes = [0, 1]
-        codes, winners = (
-            (scores < 0, summed < 0) if is_signed else (scores >= middle, summed >= middle * raters)
-        )
+        sides = (scores < 0, summed < 0) if is_signed else (scores >= middle, summed >= middle * raters)
+        codes, winners = (side.astype(np.int64) for side in sides)
     agreement = np.bincount(items, codes == winners[items], count) / np.where(raters, raters, np.nan)
     labels = [classes[int(winner)] if rated else None for winner, rated in zip(winners, raters, strict=True)]
     return Consensus(labels, agreement, summed)

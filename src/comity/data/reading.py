@@ -18,12 +18,7 @@ from comity.data.streams import Stream, whole_lines
 from comity.errors import DataError
 
 _BATCH_BYTES = 2**22
-_SIGNATURES = {
-    b"PAR1": "parquet",
-    b"ARROW1": "feather",
-    b"PK\x03\x04": "xlsx",
-    b"SQLite format 3\0": "feedback",
-}
+_SIGNATURES = {b"PAR1": "parquet", b"ARROW1": "feather", b"PK\x03\x04": "xlsx", b"SQLite format 3\0": "feedback"}
 
 
 class Reader:
@@ -40,8 +35,7 @@ class Reader:
                 stream = Stream(self.path, closing)
                 self.name = stream.name
                 self.format = next(
-                    (kind for start, kind in _SIGNATURES.items() if stream.head.startswith(start)),
-                    self.format,
+                    (kind for start, kind in _SIGNATURES.items() if stream.head.startswith(start)), self.format
                 )
                 binary = {
                     "parquet": self._parquet,
@@ -51,9 +45,7 @@ class Reader:
                 }
                 yield from binary.get(self.format or "", self._text)(stream)
             except (OSError, pa.ArrowException, zipfile.BadZipFile) as error:
-                raise DataError(
-                    f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}"
-                ) from None
+                raise DataError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
 
     def _text(self, stream: Stream) -> Iterator[pa.Table]:
         for table in self._text_tables(stream):
@@ -89,9 +81,7 @@ class Reader:
                 self.format = "tsv" if layout.delimiter == "\t" else "csv"
                 return read_delimited(first, blocks, layout, self.name)
         self.format = "txt"
-        return (
-            pa.table({"text": pa.array(block.splitlines(), pa.string())}) for block in chain([first], blocks)
-        )
+        return (pa.table({"text": pa.array(block.splitlines(), pa.string())}) for block in chain([first], blocks))
 
     def _json_lines(self, blocks: Iterator[bytes], can_read_twice: bool) -> Iterator[pa.Table]:
         schema = None
@@ -133,10 +123,7 @@ class Reader:
         import fastexcel
 
         content = stream.whole()
-        if (
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-            > MAX_WHOLE_FILE_BYTES
-        ):
+        if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_WHOLE_FILE_BYTES:
             raise DataError(
                 f"{self.name} unpacks to over the limit of {MAX_WHOLE_FILE_BYTES >> 20} MB. Save it as CSV."
             )
@@ -171,9 +158,7 @@ def read_whole(paths: Iterable[str | os.PathLike[str]], options: ReadOptions) ->
         reader = Reader(path, options)
         for table in reader:
             known = tables[0].schema.names if tables else []
-            tables.append(
-                table.rename_columns([find_column(known, name) or name for name in table.schema.names])
-            )
+            tables.append(table.rename_columns([find_column(known, name) or name for name in table.schema.names]))
     try:
         return pa.concat_tables(tables, promote_options="permissive"), reader.format
     except pa.ArrowException as error:
@@ -182,6 +167,4 @@ def read_whole(paths: Iterable[str | os.PathLike[str]], options: ReadOptions) ->
 
 def read_lines(path: str | os.PathLike[str]) -> list[str]:
     """The lines of a word list that are not blank."""
-    return [
-        line.strip() for line in read_whole([path], ReadOptions("txt"))[0]["text"].to_pylist() if line.strip()
-    ]
+    return [line.strip() for line in read_whole([path], ReadOptions("txt"))[0]["text"].to_pylist() if line.strip()]

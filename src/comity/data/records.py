@@ -19,9 +19,7 @@ def parse_lines(blocks: Iterator[bytes], name: str) -> Iterator[Records]:
     done = 0
     for block in blocks:
         lines = block.decode().split("\n")[:-1]
-        numbered = [
-            (number, line) for number, line in enumerate(lines, done + 1) if line and not line.isspace()
-        ]
+        numbered = [(number, line) for number, line in enumerate(lines, done + 1) if line and not line.isspace()]
         yield [_record(_parse(line, name, number), f"{name}, line {number}") for number, line in numbered]
         done += len(lines)
 
@@ -53,9 +51,7 @@ def _parse(text: str, name: str, line: int) -> Any:
             f"{name}, line {line + error.lineno - 1}, column {error.colno}: not valid JSON ({error.msg})."
         ) from None
     except (ValueError, RecursionError):
-        raise DataError(
-            f"{name}, line {line}: the JSON is nested too deeply, or holds an endless number."
-        ) from None
+        raise DataError(f"{name}, line {line}: the JSON is nested too deeply, or holds an endless number.") from None
 
 
 def _record(item: Any, place: str) -> dict[str, Any]:
@@ -72,15 +68,10 @@ def common_schema(batches: Iterable[Records], name: str, known: pa.Schema | None
     for records in batches:
         for key in dict.fromkeys(chain.from_iterable(records)):
             if len(kinds) > _MAX_FIELDS:
-                raise DataError(
-                    f"{name} has more than {_MAX_FIELDS:,} different fields. Is it a list of records?"
-                )
+                raise DataError(f"{name} has more than {_MAX_FIELDS:,} different fields. Is it a list of records?")
             kinds.setdefault(key, set()).update(_types_of([record.get(key) for record in records]))
     return pa.schema(
-        [
-            (key, pa.json_() if len(found) > 1 else next(iter(found), pa.string()))
-            for key, found in kinds.items()
-        ]
+        [(key, pa.json_() if len(found) > 1 else next(iter(found), pa.string())) for key, found in kinds.items()]
     )
 
 
@@ -101,11 +92,7 @@ def to_table(records: Records, schema: pa.Schema) -> pa.Table:
         if field.type == pa.json_():
             values = [None if value is None else to_json(value) for value in values]
         columns.append(pa.array(values, field.type))
-    return (
-        pa.table(columns, schema=schema)
-        if columns
-        else pa.table({"text": pa.nulls(len(records), pa.string())})
-    )
+    return pa.table(columns, schema=schema) if columns else pa.table({"text": pa.nulls(len(records), pa.string())})
 
 
 def to_json(value: Any) -> bytes:

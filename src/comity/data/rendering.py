@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from comity.compiled.jit import inlined, kernel
-from comity.compiled.machine import WINDOW, bytes_between, load_eight, store_eight
+from comity.compiled.machine import WINDOW, bytes_between, first_bits, load_eight, store_eight
 from comity.data.columns import is_json
 from comity.data.records import to_json
 
@@ -23,13 +23,9 @@ _QUOTE = ord('"')
 
 def as_strings(values: Any) -> Any:
     if pa.types.is_nested(values.type):
-        return pa.array(
-            [None if value is None else to_json(value) for value in values.to_pylist()], pa.large_string()
-        )
+        return pa.array([None if value is None else to_json(value) for value in values.to_pylist()], pa.large_string())
     if is_json(values.type):
-        texts = [
-            value if value is None or value[0] != '"' else _unquoted(value) for value in values.to_pylist()
-        ]
+        texts = [value if value is None or value[0] != '"' else _unquoted(value) for value in values.to_pylist()]
         return pa.array(texts, pa.large_string())
     return pc.cast(values, pa.large_string())
 
@@ -59,15 +55,9 @@ def _is_formula(data: NDArray, start: int, end: int) -> bool:
     is_number = (data[start] == ord("-") or data[start] == ord("+")) and end > start + 1
     for position in range(start + 1, end):
         byte, after_exponent = data[position], data[position - 1] | 0x20 == ord("e")
-        is_part = (
-            byte == ord(".")
-            or byte == ord(",")
-            or (byte | 0x20 == ord("e") and start + 1 < position < end - 1)
-        )
+        is_part = byte == ord(".") or byte == ord(",") or (byte | 0x20 == ord("e") and start + 1 < position < end - 1)
         is_number &= (
-            ord("0") <= byte <= ord("9")
-            or is_part
-            or (after_exponent and (byte == ord("-") or byte == ord("+")))
+            ord("0") <= byte <= ord("9") or is_part or (after_exponent and (byte == ord("-") or byte == ord("+")))
         )
         if not is_number:
             break
@@ -84,7 +74,7 @@ def _join(
             start, end = offsets[column * rows + row], offsets[column * rows + row + 1]
             quotes = special = 0
             for position in range(start, end, WINDOW):
-                inside = (1 << min(end - position, WINDOW)) - 1
+                inside = first_bits(end - position)
                 quotes |= bytes_between(data, position, 0, _QUOTE, _QUOTE) & inside
                 # Some spreadsheets split on semicolons and tabs whatever the file's delimiter is.
                 breaks = bytes_between(data, position, 0, ord("\t"), ord("\r")) | bytes_between(

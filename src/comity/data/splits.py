@@ -12,9 +12,7 @@ from comity.text.tokens import Tokeniser
 def duplicate_groups(texts: Any) -> NDArray:
     """A number for each text, shared by those with the same tokens: a retweet duplicates its original."""
     corpus = Corpus.of(texts, Tokeniser())
-    places = (np.arange(len(corpus.ids)) - np.repeat(corpus.rows[:-1], np.diff(corpus.rows))).astype(
-        np.uint64
-    )
+    places = (np.arange(len(corpus.ids)) - np.repeat(corpus.rows[:-1], np.diff(corpus.rows))).astype(np.uint64)
     sums = np.cumsum(np.append(np.uint64(0), corpus.words.keys[corpus.ids] * (2 * places + 1)))
     return np.unique(np.diff(sums[corpus.rows]), return_inverse=True)[1]
 

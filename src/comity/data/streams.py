@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import charset_normalizer
 import pyarrow as pa
@@ -24,19 +23,14 @@ class Stream:
     def __init__(self, path: str, closing: ExitStack) -> None:
         self.name = "standard input" if path == STANDARD_STREAM else path
         self.is_file = path != STANDARD_STREAM and Path(path).is_file()
-        self._raw: Any = (
-            sys.stdin.buffer if path == STANDARD_STREAM else closing.enter_context(Path(path).open("rb"))
-        )
+        source = sys.stdin.fileno() if path == STANDARD_STREAM else path
+        self._raw = closing.enter_context(open(source, "rb", closefd=source is path))  # noqa: SIM115
         self.size = Path(path).stat().st_size if self.is_file else None
         self.head: bytes = self._raw.peek(16)
         self.compression = next(
             (name for signature, name in _SIGNATURES.items() if self.head.startswith(signature)), None
         )
-        self._read = (
-            pa.CompressedInputStream(self._raw, self.compression).read
-            if self.compression
-            else self._raw.read1
-        )
+        self._read = pa.CompressedInputStream(self._raw, self.compression).read if self.compression else self._raw.read1
 
     @property
     def share_read(self) -> float | None:
@@ -51,7 +45,7 @@ class Stream:
         for chunk in chunks or self.chunks():
             if content.write(chunk) and content.tell() > MAX_WHOLE_FILE_BYTES:
                 raise DataError(
-                    f"{self.name} must be read whole, and is over the limit of {MAX_WHOLE_FILE_BYTES >> 20} MB for that. "
+                    f"{self.name} must be read whole, and is over the limit of {MAX_WHOLE_FILE_BYTES >> 20} MB. "
                     "Save it as JSON Lines, CSV or plain Parquet, which have no limit."
                 )
         return content.getvalue()
@@ -69,14 +63,12 @@ class Stream:
             except UnicodeError as error:
                 line = lines + 1 + getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
                 raise DataError(
-                    f"{self.name}, line {line}: this is not {encoding} text. Name the encoding, as in --encoding cp1252."
+                    f"{self.name}, line {line}: this is not {encoding} text. Name it, as in --encoding cp1252."
                 ) from None
             lines += chunk.count(b"\n")
             yield chunk
         if decoder and decoder.getstate()[0]:
-            raise DataError(
-                f"{self.name} ends in the middle of a character. Is it cut short, or not {encoding}?"
-            )
+            raise DataError(f"{self.name} ends in the middle of a character. Is it cut short, or not {encoding}?")
 
     def _detect(self, chunk: bytes) -> str:
         sample = chunk

@@ -3,7 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -60,6 +60,9 @@ class Writer(ABC):
 
     def end(self) -> None:  # noqa: B027
         pass
+
+    def abandon(self) -> None:  # noqa: B027
+        """Let go of the sink without completing the output."""
 
 
 class _Csv(Writer):
@@ -142,6 +145,9 @@ class _Parquet(_Feather):
             self.sink, self.schema, use_dictionary=repeating, write_statistics=False, write_batch_size=8192
         )
 
+    def abandon(self) -> None:
+        self.file.is_open = False  # or it would write a footer when collected
+
 
 class _Workbook(Writer):
     def begin(self) -> None:
@@ -155,10 +161,7 @@ class _Workbook(Writer):
         def cells(values: Any) -> list[Any]:
             is_exact = pa.types.is_floating(values.type) or pa.types.is_boolean(values.type)
             if pa.types.is_integer(values.type):  # Excel keeps 15 digits
-                return [
-                    value if value is None or abs(value) < 10**15 else str(value)
-                    for value in values.to_pylist()
-                ]
+                return [value if value is None or abs(value) < 10**15 else str(value) for value in values.to_pylist()]
             return (values if is_exact else as_strings(values)).to_pylist()
 
         return list(zip(*map(cells, table.columns), strict=True))
@@ -190,7 +193,7 @@ def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
         sheet.write_string(row, column, text)
 
 
-_WRITERS = dict(
+_WRITERS: dict[str, Callable[..., Writer]] = dict(
     zip(FORMATS, (_Csv, _Tsv, _JsonLines, _JsonArray, _Parquet, _Feather, _Workbook, _Lines), strict=True)
 )
 
@@ -218,6 +221,7 @@ def writing(
             if compression := compression_of(path):
                 sink = closing.enter_context(pa.CompressedOutputStream(sink, compression))
         writer = kind(sink, schema, raw)
+        closing.callback(writer.abandon)
         yield writer
         writer.end()
         sink.flush()

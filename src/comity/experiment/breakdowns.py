@@ -39,9 +39,7 @@ def by_agreement(data: Dataset, is_wrong: NDArray) -> list[Table]:
     if "agreement" in data.extras:
         agreement = data.extras["agreement"]
         bands = {"under 60%": (0, 0.6), "60% to 79%": (0.6, 0.8), "80% to 99%": (0.8, 1), "unanimous": (1, 2)}
-        members = {
-            name: (low - 1e-9 <= agreement) & (agreement < high - 1e-9) for name, (low, high) in bands.items()
-        }
+        members = {name: (low - 1e-9 <= agreement) & (agreement < high - 1e-9) for name, (low, high) in bands.items()}
         rows = [
             {"raters agreeing": name, "texts": int(rows.sum()), "error rate": float(is_wrong[rows].mean())}
             for name, rows in members.items()
@@ -71,13 +69,9 @@ def by_group(data: Dataset, answers: Answers, terms: Sequence[str]) -> Table | N
     truth, scores, flagged = harm
     if "group" in data.extras:
         names, sizes = np.unique(data.extras["group"], return_counts=True)
-        groups = {
-            str(name): data.extras["group"] == name for name in names[np.argsort(-sizes)][:_MOST_GROUPS]
-        }
+        groups = {str(name): data.extras["group"] == name for name in names[np.argsort(-sizes)][:_MOST_GROUPS]}
     else:
-        groups = {
-            term: rows for term, rows in _mentions(data.texts, terms).items() if rows.sum() >= _SMALLEST_GROUP
-        }
+        groups = {term: rows for term, rows in _mentions(data.texts, terms).items() if rows.sum() >= _SMALLEST_GROUP}
 
     def row(name: str, inside: NDArray) -> dict[str, Any]:
         subsets = {"subgroup AUC": inside, "BPSN AUC": inside != truth, "BNSP AUC": inside == truth}
@@ -113,18 +107,14 @@ def _mentions(texts: list[str], terms: Sequence[str]) -> dict[str, NDArray]:
     return found
 
 
-def worst_mistakes(
-    model: Model, data: Dataset, answers: Answers, is_wrong: NDArray, count: int
-) -> list[Mistake]:
+def worst_mistakes(model: Model, data: Dataset, answers: Answers, is_wrong: NDArray, count: int) -> list[Mistake]:
     """The errors of which the model was surest. Many turn out to be errors in the labels."""
     labels, exclusive = answers.decision.labels, answers.decision.exclusive
     confidence = np.nan_to_num(
         answers.scores * answers.predicted if exclusive else np.abs(answers.targets - answers.scores)
     )
     mistakes = []
-    for row in np.argsort(-confidence.max(axis=1) * is_wrong, kind="stable")[
-        : min(count, is_wrong.sum())
-    ].tolist():
+    for row in np.argsort(-confidence.max(axis=1) * is_wrong, kind="stable")[: min(count, is_wrong.sum())].tolist():
         column = int(confidence[row].argmax())
         if exclusive:
             actual, predicted = labels[answers.targets[row].argmax()], labels[column]
@@ -134,8 +124,6 @@ def worst_mistakes(
             ]
         explanation = model.explain(data.texts[row], None if exclusive else answers.model_labels[column])
         mistakes.append(
-            Mistake(
-                int(data.extras["row"][row]), actual, predicted, float(confidence[row, column]), explanation
-            )
+            Mistake(int(data.extras["row"][row]), actual, predicted, float(confidence[row, column]), explanation)
         )
     return mistakes

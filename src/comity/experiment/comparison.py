@@ -42,10 +42,7 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         return "".join(
-            [
-                *(f"<p>{html.escape(note)}</p>" for note in self.notes),
-                *(table._repr_html_() for table in self.tables()),
-            ]
+            [*(f"<p>{html.escape(note)}</p>" for note in self.notes), *(table._repr_html_() for table in self.tables())]
         )
 
 
@@ -83,9 +80,7 @@ def compare(
         for base in bases
         if index == 0 or learner_named(base.learner).uses_features
     ]
-    defaults = search.each(
-        "Comparing", lambda settings: search.trial(settings, settings is candidates[0]), candidates
-    )
+    defaults = search.each("Comparing", lambda settings: search.trial(settings, settings is candidates[0]), candidates)
     starts = _best_of_each(defaults, lambda trial: _name(trial, lemmas=False))
 
     tuned: list[Trial] = []
@@ -119,18 +114,12 @@ def _for_learner(options: Mapping[str, Any], learner: str, rivals: Sequence[str]
     """The options less those that are plainly meant for other learners."""
 
     def takes(name: str, option: str) -> bool:
-        return option in learner_named(name).params or (
-            option in FEATURE_OPTIONS and learner_named(name).uses_features
-        )
+        return option in learner_named(name).params or (option in FEATURE_OPTIONS and learner_named(name).uses_features)
 
     def is_for_others(option: str) -> bool:
         return any(takes(rival, option) for rival in rivals) if rivals else option in FEATURE_OPTIONS
 
-    return {
-        option: value
-        for option, value in options.items()
-        if takes(learner, option) or not is_for_others(option)
-    }
+    return {option: value for option, value in options.items() if takes(learner, option) or not is_for_others(option)}
 
 
 def _combinations(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -148,9 +137,7 @@ def _name(trial: Trial, lemmas: bool = True) -> str:
     settings = trial.settings
     if settings is None or not learner_named(settings.learner).uses_features:
         return settings.learner if settings else "majority class"
-    return f"{settings.learner}, {settings.features.weighting}" + ", lemmas" * bool(
-        lemmas and settings.features.lemmas
-    )
+    return f"{settings.learner}, {settings.features.weighting}" + ", lemmas" * bool(lemmas and settings.features.lemmas)
 
 
 def _best_of_each(trials: list[Trial], group: Any) -> list[Trial]:
@@ -167,14 +154,12 @@ def _summarised(
     data, decision, measure = search.data, search.decision, search.measure
     title = {"macro-f1": "macro-F1", "balanced-accuracy": "balanced accuracy"}.get(measure.name, measure.name)
     entries = {_name(trial): trial for trial in defaults}
-    entries |= {
-        f"{_name(trial)}, tuned": trial for trial in tuned if all(trial is not other for other in defaults)
-    }
+    entries |= {f"{_name(trial)}, tuned": trial for trial in tuned if all(trial is not other for other in defaults)}
     entries = dict(sorted(entries.items(), key=lambda entry: -entry[1].value))
     best_name, best = next(iter(entries.items()))
     rarest = min(data.counts, key=data.counts.__getitem__)
 
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, trial in (entries | {"majority class": search.baseline()}).items():
         cases, size = search.cases(trial), len(data.labels)
         counts = measures.tally(cases)
@@ -186,16 +171,11 @@ def _summarised(
             {
                 "model": name,
                 title: Estimate(
-                    trial.value,
-                    *measures.interval(measure(measures.resampled_tallies(cases, seed), decision)),
+                    trial.value, *measures.interval(measure(measures.resampled_tallies(cases, seed), decision))
                 ),
                 "ties best": measures.interval(gaps)[0] <= 0,
             }
-            | (
-                {}
-                if title == "accuracy"
-                else {"accuracy": float(measures.Measure("accuracy")(counts, decision))}
-            )
+            | ({} if title == "accuracy" else {"accuracy": float(measures.Measure("accuracy")(counts, decision))})
             | {
                 f"precision {rarest}": float(measures.precision(counts)[decision.column(rarest)]),
                 f"recall {rarest}": float(measures.recall(counts)[decision.column(rarest)]),
@@ -204,9 +184,7 @@ def _summarised(
             }
         )
 
-    notes = [
-        f"Best of {len(search.trials)} candidates by cross-validated {title}: {best_name}, at {best.value:.3f}."
-    ]
+    notes = [f"Best of {len(search.trials)} candidates by cross-validated {title}: {best_name}, at {best.value:.3f}."]
     if ties := [row["model"] for row in rows[1:] if row["ties best"]]:
         more = f" and {len(ties) - 3} more" if len(ties) > 3 else ""
         notes.append(f"These rows cannot tell it apart from: {'; '.join(ties[:3])}{more}.")
@@ -215,8 +193,7 @@ def _summarised(
     by_learner = _best_of_each(list(entries.values()), lambda trial: _settings(trial).learner)
     names = {id(trial): name for name, trial in entries.items()}
     confusions = {
-        names[id(trial)]: Confusion.all_of(data.targets[trial.rows], trial.predicted, decision)
-        for trial in by_learner
+        names[id(trial)]: Confusion.all_of(data.targets[trial.rows], trial.predicted, decision) for trial in by_learner
     }
     note = f"Cross-validated on {len(data):,} training rows, with 95% intervals. Speed is on one core."
     return Comparison(
@@ -234,21 +211,10 @@ def _tuning(starts: list[Trial], tuned: list[Trial]) -> Table | None:
     rows = []
     for trial in sorted(tuned, key=lambda trial: -trial.value):
         same_learner = [start for start in starts if _settings(start).learner == _settings(trial).learner]
-        start = next(
-            (start for start in same_learner if _name(start, False) == _name(trial, False)), same_learner[0]
-        )
+        start = next((start for start in same_learner if _name(start, False) == _name(trial, False)), same_learner[0])
         before, after = _settings(start).described(), _settings(trial).described()
-        changes = ", ".join(
-            f"{name} {written(value)}" for name, value in after.items() if before[name] != value
-        )
-        rows.append(
-            {
-                "model": _name(trial),
-                "default": start.value,
-                "tuned": trial.value,
-                "changes": changes or "none",
-            }
-        )
+        changes = ", ".join(f"{name} {written(value)}" for name, value in after.items() if before[name] != value)
+        rows.append({"model": _name(trial), "default": start.value, "tuned": trial.value, "changes": changes or "none"})
     return Table("Default against tuned", rows) if rows else None
 
 

@@ -35,15 +35,11 @@ class Confusion:
         if decision.exclusive:
             return [cls(list(decision.labels), ((targets >= 0.5).T.astype(np.int64) @ predicted).tolist())]
         counts = measures.tally(measures.outcomes(targets, predicted)).reshape(-1, 2, 2).tolist()
-        return [
-            cls([f"not {label}", label], matrix)
-            for label, matrix in zip(decision.labels, counts, strict=True)
-        ]
+        return [cls([f"not {label}", label], matrix) for label, matrix in zip(decision.labels, counts, strict=True)]
 
     def table(self) -> Table:
         rows = [
-            {"actual": actual}
-            | {f"predicted {label}": count for label, count in zip(self.labels, row, strict=True)}
+            {"actual": actual} | {f"predicted {label}": count for label, count in zip(self.labels, row, strict=True)}
             for actual, row in zip(self.labels, self.counts, strict=True)
         ]
         return Table("Confusion matrix", rows)
@@ -69,10 +65,7 @@ class Evaluation:
 
     def overview(self) -> list[Table]:
         def columns(*names: str) -> list[dict[str, Any]]:
-            return [
-                {"label": label} | {name: row[name] for name in names}
-                for label, row in self.per_label.items()
-            ]
+            return [{"label": label} | {name: row[name] for name in names} for label, row in self.per_label.items()]
 
         return [
             Table(
@@ -112,9 +105,7 @@ def evaluate(
     decision, cases = answers.decision, measures.outcomes(answers.targets, answers.predicted)
     counts, draws = measures.tally(cases), measures.resampled_tallies(cases, seed)
     summary = {
-        title: Estimate(
-            float(Measure(name)(counts, decision)), *measures.interval(Measure(name)(draws, decision))
-        )
+        title: Estimate(float(Measure(name)(counts, decision)), *measures.interval(Measure(name)(draws, decision)))
         for title, name in _MEASURES.items()
     }
     per_label, curves = {}, {}
@@ -135,12 +126,10 @@ def evaluate(
 
     notes = []
     if unread := int((~answers.judged).sum()):
-        notes.append(
-            f"The model cannot read {unread:,} of these texts. They count here by their scores all the same."
-        )
+        notes.append(f"The model cannot read {unread:,} of these texts. They count here by their scores all the same.")
     if model.provenance.get("data", {}).get("sha256") == data.fingerprint:
         notes.append("The model was trained on these very rows, so these figures say little about new texts.")
-    is_wrong = np.isin(cases, (measures.FALSE_ALARMS, measures.MISSES)).any(axis=1)
+    is_wrong: Any = np.isin(cases, (measures.FALSE_ALARMS, measures.MISSES)).any(axis=1)
     return Evaluation(
         model,
         data.source,
@@ -158,9 +147,7 @@ def evaluate(
     )
 
 
-def with_goals(
-    model: Model, data: Dataset, precision: Mapping[Any, float], recall: Mapping[Any, float]
-) -> Model:
+def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], recall: Mapping[Any, float]) -> Model:
     """The model with thresholds that give these labels the wanted precision or recall on `data`."""
     answers, thresholds = answer(model, data, None), {}
     for goal, wishes in (("precision", precision), ("recall", recall)):
@@ -180,8 +167,6 @@ def with_goals(
                 answers.scores[known, column], answers.targets[known, column] >= 0.5, goal, wanted
             )
             if found is None:
-                raise DataError(
-                    f"No threshold gives {label} a {goal} of {wanted} on {data.source}. Ask for less."
-                )
+                raise DataError(f"No threshold gives {label} a {goal} of {wanted} on {data.source}. Ask for less.")
             thresholds[name] = found
     return model.with_rules(thresholds=thresholds)

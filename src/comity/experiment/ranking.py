@@ -37,9 +37,7 @@ class Curves:
             (side.sum() - np.searchsorted(np.sort(scores[side]), steps)).tolist() for side in (truth, ~truth)
         )
         means, shares = ((np.bincount(bins, values)[used] / sizes).tolist() for values in (scores, truth))
-        return cls(
-            precision[shown].tolist(), recall[shown].tolist(), means, shares, sizes.tolist(), hits, alarms
-        )
+        return cls(precision[shown].tolist(), recall[shown].tolist(), means, shares, sizes.tolist(), hits, alarms)
 
     @property
     def calibration_error(self) -> float:
@@ -69,10 +67,6 @@ def areas(truth: NDArray, scores: NDArray, seed: int) -> tuple[Estimate | None, 
     found, positives = hits.cumsum(axis=1), hits.sum(axis=1)
     is_valid = (positives > 0) & (positives < len(truth))
     roc = (alarms * (found - hits / 2)).sum(axis=1) / np.maximum(positives * (len(truth) - positives), 1)
-    precise = (hits * found / np.maximum(found + alarms.cumsum(axis=1), 1)).sum(axis=1) / np.maximum(
-        positives, 1
-    )
+    precise = (hits * found / np.maximum(found + alarms.cumsum(axis=1), 1)).sum(axis=1) / np.maximum(positives, 1)
     average_precision = float(average_precision_score(truth, scores))
-    return Estimate(exact, *interval(roc[is_valid])), Estimate(
-        average_precision, *interval(precise[is_valid])
-    )
+    return Estimate(exact, *interval(roc[is_valid])), Estimate(average_precision, *interval(precise[is_valid]))

@@ -16,16 +16,17 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-import comity
 from comity.atomic import replacing
 from comity.compiled.threads import thread_count, thread_map
 from comity.data.dataset import Dataset
 from comity.decision import Decision
+from comity.errors import SettingsError
 from comity.learners import measures
 from comity.learners.fitting import Fitter
 from comity.learners.settings import Settings
 from comity.progress import Progress
 from comity.text.packing import TextColumn
+from comity.version import __version__
 
 Item = TypeVar("Item")
 _TIMED_TEXTS = 2000
@@ -67,9 +68,7 @@ class Search:
         # Candidates run side by side, unless the corpus is large enough for their matrices to crowd memory.
         is_small = sum(map(len, data.texts)) < 30_000_000
         self._threads = thread_count(threads) if is_small else 1
-        self.fitter = Fitter(
-            data, 1 if is_small else threads, keep_matrices=3 * (self._threads + 1) * is_small
-        )
+        self.fitter = Fitter(data, 1 if is_small else threads, keep_matrices=3 * (self._threads + 1) * is_small)
         self._is_stopping = threading.Event()
 
     def each(self, step: str, work: Callable[[Item], Trial | None], items: Sequence[Item]) -> list[Trial]:
@@ -83,15 +82,11 @@ class Search:
 
         self.progress(step, 0, len(items))
         with threadpool_limits(1, "blas"):
-            return list(
-                filter(None, thread_map(counted, items, self._threads, on_failure=self._is_stopping.set))
-            )
+            return list(filter(None, thread_map(counted, items, self._threads, on_failure=self._is_stopping.set)))
 
     def trial(self, settings: Settings, in_any_case: bool = False) -> Trial | None:
         """Cross-validate the settings, unless that was done before or the time is up."""
-        described = json.dumps(
-            [comity.__version__, self.data.fingerprint, self.data.harmless, settings.described()]
-        )
+        described = json.dumps([__version__, self.data.fingerprint, self.data.harmless, settings.described()])
         key = hashlib.sha256(described.encode()).hexdigest()[:24]
         entry = self.journal and self.journal / f"{key}.npz"
         if key in self.trials:
@@ -107,9 +102,7 @@ class Search:
             if entry:
                 with replacing(entry) as scratch, scratch.open("wb") as file:
                     np.savez_compressed(file, **results)
-        self.trials[key] = self._judged(
-            settings, results["rows"], results["predicted"], *results["timings"].tolist()
-        )
+        self.trials[key] = self._judged(settings, results["rows"], results["predicted"], *results["timings"].tolist())
         return self.trials[key]
 
     def climb(self, start: Trial, grid: Mapping[str, Sequence[Any]]) -> Trial:
@@ -134,9 +127,7 @@ class Search:
     def _judged(
         self, settings: Settings | None, rows: NDArray, predicted: NDArray, seconds: float, rate: float
     ) -> Trial:
-        value = self.measure(
-            measures.tally(measures.outcomes(self.data.targets[rows], predicted)), self.decision
-        )
+        value = self.measure(measures.tally(measures.outcomes(self.data.targets[rows], predicted)), self.decision)
         return Trial(settings, rows, predicted, float(value), seconds, rate)
 
     def _run(self, settings: Settings) -> dict[str, Any]:
@@ -146,9 +137,7 @@ class Search:
         folds = held_out.folds if held_out.folds.any() else self.data.duplicates[held_out.rows] % 2
         for fold in np.unique(folds):
             inside = folds == fold
-            calibration, decision = self.fitter.finish(
-                settings, held_out.rows[~inside], held_out.margins[~inside]
-            )
+            calibration, decision = self.fitter.finish(settings, held_out.rows[~inside], held_out.margins[~inside])
             predicted[inside] = measures.predicted_labels(
                 decision.choose(calibration(held_out.margins[inside])), decision
             )
@@ -163,11 +152,7 @@ class Search:
             scorer.margins(settings.tokeniser(packed))
         timings = np.array([held_out.seconds, len(texts) / (time.perf_counter() - started)])
         order = np.argsort(held_out.rows)
-        return {
-            "rows": held_out.rows[order].astype(np.int32),
-            "predicted": predicted[order],
-            "timings": timings,
-        }
+        return {"rows": held_out.rows[order].astype(np.int32), "predicted": predicted[order], "timings": timings}
 
 
 def read_grid(grid: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, list[Any]]:
@@ -178,10 +163,7 @@ def read_grid(grid: Mapping[str, Any] | str | os.PathLike[str]) -> dict[str, lis
                 grid if isinstance(grid, str) and grid.lstrip().startswith("{") else Path(grid).read_bytes()
             )
         return {
-            name: list(values) if isinstance(values, list | np.ndarray) else [values]
-            for name, values in grid.items()
-        }  # type: ignore[union-attr]
+            name: list(values) if isinstance(values, list | np.ndarray) else [values] for name, values in grid.items()
+        }
     except (OSError, ValueError, AttributeError) as error:
-        raise comity.SettingsError(
-            f'The grid must be JSON such as {{"C": [0.1, 1]}}, or a file of it: {error}'
-        ) from None
+        raise SettingsError(f'The grid must be JSON such as {{"C": [0.1, 1]}}, or a file of it: {error}') from None

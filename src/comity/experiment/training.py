@@ -54,26 +54,15 @@ def train(
         data.require_examples(options.get("folds", 3) + 2)
         training.require_examples(options.get("folds", 3))
     elif len(data) < _FEWEST_TO_TEST or not len(test) or not len(training):
-        return Training(
-            Fitter(data, threads, progress).fit(Settings.of(**options)), None, None, data.summary()
-        )
+        return Training(Fitter(data, threads, progress).fit(Settings.of(**options)), None, None, data.summary())
 
-    comparison = (
-        None if search is None else compare(training, options, **search, threads=threads, progress=progress)
-    )
+    comparison = None if search is None else compare(training, options, **search, threads=threads, progress=progress)
     settings = comparison.best if comparison else Settings.of(**options)
     model = Fitter(training, threads, progress).fit(settings)
     evaluation = evaluate(model, test, seed=seed, threads=threads)
     if "is_test" not in data.extras:
-        model = Fitter(data, threads, lambda step, *amounts: progress(f"{step} on all rows", *amounts)).fit(
-            settings
-        )
-    held_out = {"rows": len(test)} | {
-        name: round(estimate.value, 4) for name, estimate in evaluation.summary.items()
-    }
+        model = Fitter(data, threads, lambda step, *amounts: progress(f"{step} on all rows", *amounts)).fit(settings)
+    held_out = {"rows": len(test)} | {name: round(estimate.value, 4) for name, estimate in evaluation.summary.items()}
     return Training(
-        replace(model, provenance=model.provenance | {"held_out": held_out}),
-        evaluation,
-        comparison,
-        data.summary(),
+        replace(model, provenance=model.provenance | {"held_out": held_out}), evaluation, comparison, data.summary()
     )

@@ -18,9 +18,7 @@ _SPACE = np.uint64(ord(" "))
 
 
 @helper
-def _word_keys(
-    marks: NDArray, keys: NDArray, letters: NDArray, word: int, sizes: NDArray, out: NDArray
-) -> int:
+def _word_keys(marks: NDArray, keys: NDArray, letters: NDArray, word: int, sizes: NDArray, out: NDArray) -> int:
     """Put the keys of a word's own features in `out`: itself, then its character n-grams. Return how many."""
     out[0], count = keys[word], 1
     start = marks[word, SPELLING]
@@ -34,9 +32,7 @@ def _word_keys(
                 break
             if start <= position < end:
                 lead = letters[position]
-                width = min(
-                    1 if lead < 0x80 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4, end - position
-                )
+                width = min(1 if lead < 0x80 else 2 if lead < 0xE0 else 3 if lead < 0xF0 else 4, end - position)
                 key = short_key(load_eight(letters, position), np.uint64(0), width, key)
                 position += width
             else:
@@ -58,9 +54,7 @@ def list_word_keys(
 
 
 @kernel
-def list_phrase_keys(
-    rows: NDArray, ids: NDArray, keys: NDArray, size: int, out: NDArray, starts: NDArray
-) -> int:
+def list_phrase_keys(rows: NDArray, ids: NDArray, keys: NDArray, size: int, out: NDArray, starts: NDArray) -> int:
     """The key and the first position of every run of `size` words."""
     count = 0
     for row in range(rows.size - 1):
@@ -127,9 +121,7 @@ def count_features(
 
 
 @kernel
-def weigh(
-    bounds: NDArray, columns: NDArray, values: NDArray, idf: NDArray, first_char: int, sublinear: bool
-) -> None:
+def weigh(bounds: NDArray, columns: NDArray, values: NDArray, idf: NDArray, first_char: int, sublinear: bool) -> None:
     """Turn counts into TF-IDF in place. Columns from `first_char` on are scaled apart from the rest."""
     for row in range(bounds.size - 1):
         words = characters = np.float64(0)

@@ -28,9 +28,7 @@ class Features(NamedTuple):
 
 def counting_settings(settings: FeatureSettings) -> FeatureSettings:
     """Settings that agree on this can share a `Counts`."""
-    return replace(
-        settings, weighting="counts", min_df=min(settings.min_df, 2), ngrams=(1, settings.ngrams[1])
-    )
+    return replace(settings, weighting="counts", min_df=min(settings.min_df, 2), ngrams=(1, settings.ngrams[1]))
 
 
 class Counts:
@@ -54,14 +52,12 @@ class Counts:
         is_wanted = (self.sizes == 0) | (self.sizes >= settings.ngrams[0])
         kept = np.flatnonzero(is_wanted & (frequencies >= settings.min_df))
         if not len(kept):
-            raise DataError(
-                f"No word occurs in {settings.min_df} training texts. Add texts, or lower min_df."
-            )
+            raise DataError(f"No word occurs in {settings.min_df} training texts. Add texts, or lower min_df.")
         idf = (np.log((1 + len(train)) / (1 + frequencies[kept])) + 1).astype(np.float32)
         phrases = self.all.phrases[kept[self.sizes[kept] > 0]]
         fitted = Vectoriser(settings, self.terms.words, phrases, self.all.keys[kept], idf)
-        matrices = (fitted.weigh(self.matrix.select(rows, kept)) for rows in (train, held_out))
-        return Features(*matrices, lambda: self._trimmed(fitted, train))  # type: ignore[call-arg]
+        seen, unseen = (fitted.weigh(self.matrix.select(rows, kept)) for rows in (train, held_out))
+        return Features(seen, unseen, lambda: self._trimmed(fitted, train))
 
     def _trimmed(self, fitted: Vectoriser, train: NDArray) -> Vectoriser:
         """Keep only words that the training rows use, commonest first."""

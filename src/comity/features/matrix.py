@@ -20,10 +20,7 @@ class Matrix(NamedTuple):
     def allocate(cls, rows: int, entries: int, width: int) -> "Matrix":
         # Pages that are never written cost no memory, so `entries` can be generous.
         return cls(
-            np.empty(rows + 1, np.int64),
-            np.empty(entries + 1, np.int32),
-            np.empty(entries + 1, np.float32),
-            width,
+            np.empty(rows + 1, np.int64), np.empty(entries + 1, np.int32), np.empty(entries + 1, np.float32), width
         )
 
     @property

@@ -19,21 +19,17 @@ class FeatureSettings:
 
     weighting: Weighting = "log-tfidf"
     ngrams: tuple[int, int] = (1, 2)
-    char_ngrams: tuple[int, int] | None = (3, 5)
+    char_ngrams: tuple[int, int] | None = (3, 4)
     min_df: int = 2
     stop_words: tuple[str, ...] = ()
     lemmas: str | None = None
 
     def __post_init__(self) -> None:
         if self.weighting not in get_args(Weighting):
-            raise SettingsError(
-                f"weighting must be one of {', '.join(get_args(Weighting))}; got {self.weighting!r}."
-            )
+            raise SettingsError(f"weighting must be one of {', '.join(get_args(Weighting))}; got {self.weighting!r}.")
         for name, largest in (("ngrams", MAX_WORD_NGRAM), ("char_ngrams", MAX_CHAR_NGRAM)):
             sizes = getattr(self, name)
             if sizes is not None and not 1 <= sizes[0] <= sizes[1] <= largest:
-                raise SettingsError(
-                    f"{name} must be a range within 1 to {largest}; got {sizes[0]} to {sizes[1]}."
-                )
+                raise SettingsError(f"{name} must be a range within 1 to {largest}; got {sizes[0]} to {sizes[1]}.")
         if self.min_df < 1:
             raise SettingsError(f"min_df is a number of texts, 1 or more; got {self.min_df}.")

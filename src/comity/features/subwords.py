@@ -52,16 +52,11 @@ def _list_subwords(
 ) -> None:
     for word in range(bounds.size - 1):
         start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
-        bounds[word + 1] = bounds[word] + subwords(
-            letters, start, end, buckets, skeleton, out[bounds[word] :]
-        )
+        bounds[word + 1] = bounds[word] + subwords(letters, start, end, buckets, skeleton, out[bounds[word] :])
 
 
 def subwords_of(words: Words, buckets: int) -> tuple[NDArray, NDArray]:
     """All the words' buckets in one array, and where each word's begin."""
-    out, bounds = (
-        np.empty(3 * words.sizes.sum(dtype=np.int64), np.int32),
-        np.zeros(len(words.keys) + 1, np.int64),
-    )
+    out, bounds = (np.empty(3 * words.sizes.sum(dtype=np.int64), np.int32), np.zeros(len(words.keys) + 1, np.int64))
     _list_subwords(words.marks, words.letters, buckets, np.zeros(SCRATCH_BYTES, np.uint8), out, bounds)
     return out[: bounds[-1]], bounds

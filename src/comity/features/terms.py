@@ -49,9 +49,7 @@ def lemma(word: str, language: str) -> str:
     try:
         return simplemma.lemmatize(word, language).lower() if word.isalpha() else word
     except ValueError:
-        raise SettingsError(
-            f"There are no lemmas for {language!r}. Give a two-letter code such as en."
-        ) from None
+        raise SettingsError(f"There are no lemmas for {language!r}. Give a two-letter code such as en.") from None
 
 
 @functools.lru_cache(16)

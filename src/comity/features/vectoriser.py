@@ -38,9 +38,7 @@ class Vectoriser:
         entries = int(own_features[terms.ids].sum()) + (MAX_WORD_NGRAM - 1) * len(terms.ids)
         matrix = Matrix.allocate(len(terms), entries, self.width)
         scratch, slots = np.empty(counting.SCRATCH_KEYS, np.uint64), np.empty(self.width, np.int32)
-        counting.count_features(
-            terms.rows, terms.ids, *terms.words, *self._lookup, scratch, slots, *matrix[:3]
-        )
+        counting.count_features(terms.rows, terms.ids, *terms.words, *self._lookup, scratch, slots, *matrix[:3])
         return matrix
 
     def weigh(self, counts: Matrix) -> Matrix:
@@ -96,13 +94,9 @@ class Vectoriser:
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> "Vectoriser":
         words, keys = Words.restore(arrays), arrays.get("features.keys", np.uint64, None)
-        phrases = arrays.get(
-            "features.phrases", np.int32, None, MAX_WORD_NGRAM, within=range(-1, len(words.keys))
-        )
+        phrases = arrays.get("features.phrases", np.int32, None, MAX_WORD_NGRAM, within=range(-1, len(words.keys)))
         idf = arrays.get("features.idf", np.float32, len(keys))
-        return cls(
-            msgspec.convert(settings["features"], FeatureSettings), words, phrases[: len(keys)], keys, idf
-        )
+        return cls(msgspec.convert(settings["features"], FeatureSettings), words, phrases[: len(keys)], keys, idf)
 
 
 def _sizes(settings: FeatureSettings) -> NDArray:

@@ -18,9 +18,7 @@ def shared_labels(parent: Model, data: Dataset) -> list[int] | None:
     is_yes_or_no = data.exclusive and len(data.labels) == 2 and data.harmless is not None
     if parent.decision.exclusive or (data.exclusive and not is_yes_or_no):
         return None
-    found = [
-        find_column(parent.labels, name) for name in ([data.label_name] if data.exclusive else data.labels)
-    ]
+    found = [find_column(parent.labels, name) for name in ([data.label_name] if data.exclusive else data.labels)]
     return None if None in found else [parent.labels.index(name) for name in found if name]
 
 
@@ -59,9 +57,7 @@ def start_outputs(parent: Model, data: Dataset) -> tuple[tuple[int, float, float
 
     def logit_of(label: str, factor: float = 1.0) -> tuple[int, float, float]:
         column = decision.column(label)
-        output, factor = (
-            (0, factor * (2 * column - 1)) if line.columns > len(line.scale) else (column, factor)
-        )
+        output, factor = (0, factor * (2 * column - 1)) if line.columns > len(line.scale) else (column, factor)
         return output, factor * line.scale[output], factor * line.shift[output]
 
     def harm(factor: float) -> tuple[int, float, float]:

@@ -28,7 +28,7 @@ class Recent:
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
         with self._lock:
-            lock, box = self._entries[key] = self._entries.pop(key, None) or (threading.Lock(), [])
+            lock, box = self._entries[key] = self._entries.pop(key, (threading.Lock(), []))
             if len(self._entries) > self._size:
                 del self._entries[next(iter(self._entries))]
         with lock:
@@ -47,9 +47,7 @@ class Texts:
     def corpus(self, tokeniser: Tokeniser) -> Corpus:
         return self._corpora.get(tokeniser, lambda: Corpus.of(self.texts, tokeniser))
 
-    def features(
-        self, tokeniser: Tokeniser, settings: FeatureSettings, train: NDArray, held_out: NDArray
-    ) -> Features:
+    def features(self, tokeniser: Tokeniser, settings: FeatureSettings, train: NDArray, held_out: NDArray) -> Features:
         def make() -> Features:
             shared = counting_settings(settings)
             counts = self._counts.get((tokeniser, shared), lambda: Counts(self.corpus(tokeniser), shared))

@@ -9,7 +9,7 @@ from comity.decision import Decision
 from comity.learners.measures import Measure, threshold_for
 from comity.scorers.calibration import Calibration
 
-_GRID = np.round(np.r_[0.005, 0.01, np.arange(0.02, 0.99, 0.02)], 3)
+_GRID = np.array([5, 10, *range(20, 1000, 20)]) / 1000
 _FEW_ROWS = 100
 """With fewer, a tuned threshold is mostly noise."""
 
@@ -37,9 +37,7 @@ def calibrate(
     return Calibration(exclusive, tuple(scale.tolist()), tuple(shift.tolist()))
 
 
-def _newton(
-    margins: NDArray, targets: NDArray, prior_scale: float, keep_order: bool
-) -> tuple[NDArray, NDArray]:
+def _newton(margins: NDArray, targets: NDArray, prior_scale: float, keep_order: bool) -> tuple[NDArray, NDArray]:
     """Minimise the cross-entropy of softmax(scale * margins + shift). Arrays have a row per class."""
     classes = len(margins)
     margins, targets = np.ascontiguousarray(margins, np.float64), np.ascontiguousarray(targets, np.float64)
@@ -54,19 +52,13 @@ def _newton(
         logits -= logits.max(axis=0, initial=-np.inf)
         odds = np.exp(logits)
         totals = odds.sum(axis=0)
-        return np.log(totals).sum() - (targets * logits).sum() + pull @ (
-            point - prior
-        ) ** 2 / 2, odds / totals
+        return np.log(totals).sum() - (targets * logits).sum() + pull @ (point - prior) ** 2 / 2, odds / totals
 
     point = prior / max(1.0, prior_scale * float(np.abs(margins).sum()) / max(margins.size, 1) / 2)
     loss, scores = loss_at(point)
     for _ in range(50):
         weighted = inputs * np.vstack([scores, scores])
-        gradient = (
-            weighted.sum(axis=1)
-            - (inputs * np.vstack([targets, targets])).sum(axis=1)
-            + pull * (point - prior)
-        )
+        gradient = weighted.sum(axis=1) - (inputs * np.vstack([targets, targets])).sum(axis=1) + pull * (point - prior)
         hessian = same_class * (weighted @ inputs.T) - weighted @ weighted.T + np.diag(pull)
         step = basis @ np.linalg.solve(basis.T @ hessian @ basis, basis.T @ gradient)
         if step @ gradient < 1e-2:
@@ -85,7 +77,7 @@ def _newton(
 
 
 def tune_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measure: Measure) -> Decision:
-    """Thresholds that maximise the measure. Among classes, rarer ones are tried first and the commonest gets the rest."""
+    """Thresholds that maximise the measure. Rarer classes are tried first, and the commonest gets the rest."""
     truth, labels = targets >= 0.5, decision.labels
     if len(scores) < _FEW_ROWS:
         return (
@@ -97,9 +89,7 @@ def tune_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measu
     if measure.label is not None:
         column = decision.column(measure.label)
         known = ~np.isnan(targets[:, column])
-        found = threshold_for(
-            scores[known, column], truth[known, column], "precision", measure.least_precision
-        )
+        found = threshold_for(scores[known, column], truth[known, column], "precision", measure.least_precision)
         fixed, measure = {column: 1.0 if found is None else found}, Measure("macro-f1")
         order.sort(key=lambda other: other != column)
     if not decision.exclusive:
@@ -107,16 +97,9 @@ def tune_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measu
         for column in range(len(labels)):
             known = ~np.isnan(targets[:, column])
             taken = _taken_at_each_threshold(scores[known, column], truth[known, column].astype(np.int64), 2)
-            (alarms, hits), (rejections, misses) = (
-                taken.T,
-                (np.bincount(truth[known, column], minlength=2) - taken).T,
-            )
-            thresholds[column] = _best(
-                measure(np.stack([rejections, alarms, misses, hits], axis=1)[:, None], decision)
-            )
-        return replace(
-            decision, thresholds={labels[column]: value for column, value in (thresholds | fixed).items()}
-        )
+            (alarms, hits), (rejections, misses) = (taken.T, (np.bincount(truth[known, column], minlength=2) - taken).T)
+            thresholds[column] = _best(measure(np.stack([rejections, alarms, misses, hits], axis=1)[:, None], decision))
+        return replace(decision, thresholds={labels[column]: value for column, value in (thresholds | fixed).items()})
 
     if len(labels) == 2 and decision.harmless and not fixed:
         order.sort(key=lambda column: labels[column] == decision.harmless)
@@ -129,9 +112,7 @@ def tune_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measu
         otherwise = others.choose(muted)
         reaches = ~np.isin(otherwise, order[: order.index(column)])
         cells = classes * size + otherwise
-        taken = _taken_at_each_threshold(scores[reaches, column], cells[reaches], size**2).reshape(
-            -1, size, size
-        )
+        taken = _taken_at_each_threshold(scores[reaches, column], cells[reaches], size**2).reshape(-1, size, size)
         matrices = np.bincount(cells, minlength=size**2).reshape(size, size) - taken
         matrices[:, :, column] += taken.sum(axis=2)
         hits = np.einsum("tii->ti", matrices)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.errors import SettingsError
 from comity.features.matrix import Matrix
 from comity.learners.base import Fit, Task
 from comity.scorers.trees import LEAF, Trees, TreeScorer, Walker
@@ -16,12 +17,11 @@ def fit_trees(task: Task, grow: Callable[[Task, Any], tuple[Trees, NDArray]]) ->
     features = task.features()
     # A tree's cost grows with every column, and nearly all columns say nothing.
     kept = telling_columns(task, features.train, task.params["max_columns"])
-    trees, gains = grow(
-        task, features.train.select(np.arange(len(task.train)), kept).to_scipy().sorted_indices()
-    )
-    trees = trees._replace(
-        columns=np.where(trees.columns == LEAF, LEAF, kept[trees.columns]).astype(np.int32)
-    )
+    try:
+        trees, gains = grow(task, features.train.select(np.arange(len(task.train)), kept).to_scipy().sorted_indices())
+    except ValueError as error:  # both libraries check their own parameters
+        raise SettingsError(str(error).splitlines()[0]) from error
+    trees = trees._replace(columns=np.where(trees.columns == LEAF, LEAF, kept[trees.columns]).astype(np.int32))
     importances = np.zeros(features.train.width, np.float32)
     importances[kept] = gains / max(gains.sum(), 1e-12)
     margins = Walker(trees, features.train.width).margins(features.held_out)

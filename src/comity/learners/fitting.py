@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-import comity
 from comity.compiled.threads import thread_count, thread_map
 from comity.data.dataset import Dataset
 from comity.data.splits import strata_of
@@ -26,6 +25,7 @@ from comity.learners.settings import CLASS_WEIGHTS, Settings
 from comity.model import Model, english
 from comity.progress import Progress, silent
 from comity.scorers.calibration import Calibration
+from comity.version import __version__
 
 _MOST_CALIBRATION_ROWS = 100_000
 _PRIOR_SCALES = {"logits": 1.0, "distances": 3.0, "probabilities": 5.0}
@@ -100,11 +100,9 @@ class Fitter:
                 "sha256": self.data.fingerprint,
             },
             "trained": datetime.now(UTC).date().isoformat(),
-            "comity": comity.__version__,
+            "comity": __version__,
         }
-        rules = (
-            (parent.allow, parent.block) if parent and (decision.harmless or not decision.exclusive) else ()
-        )
+        rules = (parent.allow, parent.block) if parent and (decision.harmless or not decision.exclusive) else ()
         language = Language.learn(corpus, parent.language if parent else english())
         return Model(settings.tokeniser, fit.export(), calibration, decision, language, provenance, *rules)
 
@@ -117,9 +115,7 @@ class Fitter:
             fit = learner_named(settings.learner).fit(
                 replace(task, weights=(task.weights * weights).astype(np.float32))
             )
-        calibration = replace(
-            Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications
-        )
+        calibration = replace(Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications)
         return self.assemble(settings, fit, calibration, parent.decision)
 
     def _folds(self, settings: Settings) -> list[tuple[NDArray, NDArray]]:
@@ -139,15 +135,9 @@ class Fitter:
 
     def _fit_all(self, settings: Settings, splits: list[tuple[NDArray, NDArray]]) -> tuple[list[Fit], float]:
         """The fits, and the mean seconds that one took."""
-        learner, threads, shares = (
-            learner_named(settings.learner),
-            thread_count(self.threads),
-            [0.0] * len(splits),
-        )
+        learner, threads, shares = (learner_named(settings.learner), thread_count(self.threads), [0.0] * len(splits))
         # Each fit at once holds its own matrices, so a large corpus takes its folds in turn.
-        at_once = (
-            min(threads, len(splits)) if len(self.texts.corpus(settings.tokeniser).ids) < 5_000_000 else 1
-        )
+        at_once = min(threads, len(splits)) if len(self.texts.corpus(settings.tokeniser).ids) < 5_000_000 else 1
 
         def run(index: int) -> tuple[Fit, float]:
             def report(step: str, done: float, total: float | None) -> None:
@@ -168,13 +158,9 @@ class Fitter:
     def _gathered(self, settings: Settings, fits: list[Fit], seconds: float) -> HeldOut:
         parts = [rows for _, rows in self._folds(settings)]
         folds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
-        return HeldOut(
-            np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1]
-        )
+        return HeldOut(np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1])
 
-    def _task(
-        self, settings: Settings, train: NDArray, held_out: NDArray, threads: int, progress: Progress
-    ) -> Task:
+    def _task(self, settings: Settings, train: NDArray, held_out: NDArray, threads: int, progress: Progress) -> Task:
         data = self.data
         if settings.undersample:
             train = train[_undersampled(data.targets[train], settings.undersample, settings.seed)]
@@ -213,9 +199,7 @@ def _class_weights(data: Dataset, rows: NDArray, choice: str | dict[str, float])
     if isinstance(choice, dict):
         given = {data.aliases.get(label, label): weight for label, weight in choice.items()}
         if strays := set(given) - set(data.labels):
-            raise SettingsError(
-                f"class_weight names {sorted(strays)}, but the labels are {list(data.labels)}."
-            )
+            raise SettingsError(f"class_weight names {sorted(strays)}, but the labels are {list(data.labels)}.")
         for_yes = np.array([given.get(label, 1.0) for label in data.labels])
         return yes @ for_yes[:, None] if data.exclusive else yes * for_yes + no
     for_yes, for_no = (side.sum(axis=0).clip(1) ** -CLASS_WEIGHTS[choice] for side in (yes, no))
@@ -226,6 +210,4 @@ def _class_weights(data: Dataset, rows: NDArray, choice: str | dict[str, float])
 def _undersampled(targets: NDArray, ratio: float, seed: int) -> NDArray:
     strata, order = strata_of(targets), np.random.default_rng(seed).permutation(len(targets))
     kinds, sizes = np.unique(strata, return_counts=True)
-    return np.sort(
-        np.concatenate([order[strata[order] == kind][: int(ratio * sizes.min())] for kind in kinds])
-    )
+    return np.sort(np.concatenate([order[strata[order] == kind][: int(ratio * sizes.min())] for kind in kinds]))

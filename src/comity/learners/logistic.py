@@ -8,6 +8,6 @@ from comity.learners.solvers import fit_one_against_rest
 
 LEARNER = Learner(
     partial(fit_one_against_rest, logistic=True),
-    params={"C": 2.0, "tol": 0.02, "max_iter": 100},
+    params={"C": 2.0, "bayes_prior": 0.75, "tol": 0.02, "max_iter": 100},
     grid=svm.LEARNER.grid | {"C": [0.03, 0.1, 0.3, 1.0, 2.0, 5.0, 15.0]},
 )

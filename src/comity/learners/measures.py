@@ -54,9 +54,7 @@ def recall(counts: NDArray) -> NDArray:
 
 def f1(counts: NDArray) -> NDArray:
     return (
-        2
-        * counts[..., HITS]
-        / np.maximum(2 * counts[..., HITS] + counts[..., FALSE_ALARMS] + counts[..., MISSES], 1)
+        2 * counts[..., HITS] / np.maximum(2 * counts[..., HITS] + counts[..., FALSE_ALARMS] + counts[..., MISSES], 1)
     )
 
 
@@ -96,9 +94,7 @@ class Measure:
         if self.name == "macro-f1":
             values = f1(counts)
         else:
-            values = (
-                recall(counts) if decision.exclusive else (recall(counts) + 1 - false_alarm_rate(counts)) / 2
-            )
+            values = recall(counts) if decision.exclusive else (recall(counts) + 1 - false_alarm_rate(counts)) / 2
         occurs = counts[..., HITS] + counts[..., MISSES] > 0
         return (values * occurs).sum(axis=-1) / np.maximum(occurs.sum(axis=-1), 1)
 

@@ -43,12 +43,12 @@ class Settings:
         name = learner or ("svm" if start_from is None else "network")
         parent = None if start_from is None else load(start_from)
         base = cls(
-            name,
-            dict(learner_named(name).params),
-            parent.tokeniser if parent else Tokeniser(),
-            start_from=parent,
+            name, dict(learner_named(name).params), parent.tokeniser if parent else Tokeniser(), start_from=parent
         )
-        return base.changed(**learner_named(name).defaults).changed(**options)
+        defaults = dict(learner_named(name).defaults)
+        if options.get("textbook"):
+            defaults |= {"class_weight": "none"} | ({"bayes_prior": 0} if "bayes_prior" in base.params else {})
+        return base.changed(**defaults | options)
 
     def changed(self, **options: Any) -> "Settings":
         options |= options.pop("params", None) or {}
@@ -67,30 +67,18 @@ class Settings:
             **{_TOKENISER_OPTIONS[name]: options[name] for name in _TOKENISER_OPTIONS if name in options},
         )
         if self.start_from and tokeniser != self.tokeniser:
-            raise SettingsError(
-                "An adapted model keeps its parent's tokeniser: drop token_pattern and keep_accents."
-            )
-        features = {
-            name: _feature_value(name, options[name], tokeniser)
-            for name in FEATURE_OPTIONS
-            if name in options
-        }
+            raise SettingsError("An adapted model keeps its parent's tokeniser: drop token_pattern and keep_accents.")
+        features = {name: _feature_value(name, options[name], tokeniser) for name in FEATURE_OPTIONS if name in options}
         plain = {name: options[name] for name in _PLAIN_OPTIONS if name in options}
         return replace(
-            self,
-            params=self.params | own,
-            tokeniser=tokeniser,
-            features=replace(self.features, **features),
-            **plain,
+            self, params=self.params | own, tokeniser=tokeniser, features=replace(self.features, **features), **plain
         )
 
     def __post_init__(self) -> None:
         Measure.parse(self.measure)
         if isinstance(self.class_weight, Mapping):
             object.__setattr__(
-                self,
-                "class_weight",
-                {str(label): float(weight) for label, weight in self.class_weight.items()},
+                self, "class_weight", {str(label): float(weight) for label, weight in self.class_weight.items()}
             )
         elif self.class_weight is None:
             object.__setattr__(self, "class_weight", "none")
@@ -108,9 +96,7 @@ class Settings:
     def described(self) -> dict[str, Any]:
         """The options in force, fit for JSON."""
         features = {
-            name: getattr(self.features, name)
-            for name in FEATURE_OPTIONS
-            if learner_named(self.learner).uses_features
+            name: getattr(self.features, name) for name in FEATURE_OPTIONS if learner_named(self.learner).uses_features
         }
         text = {name: getattr(self.tokeniser, attribute) for name, attribute in _TOKENISER_OPTIONS.items()}
         parent = {"start_from": self.start_from.fingerprint[:16]} if self.start_from else {}
@@ -125,6 +111,7 @@ class Settings:
 
 
 _TOKENISER_OPTIONS = {"token_pattern": "pattern", "keep_accents": "keep_accents"}
+_SHARES = {"max_samples": 1, "subsample": 1, "colsample_bytree": 1, "dropout": 0.9}
 _PLAIN_OPTIONS = ("class_weight", "undersample", "textbook", "measure", "folds", "seed")
 
 
@@ -137,9 +124,11 @@ def _like(default: Any, value: Any, name: str) -> Any:
     except (TypeError, ValueError):
         number = -1
     is_count = not isinstance(default, float)
-    can_be_zero = name in ("alpha", "dropout", "word_dropout", "max_columns", "ratio_power")
+    can_be_zero = name in ("alpha", "bayes_prior", "dropout", "word_dropout", "max_columns")
     if not (0 < number < float("inf") or (number == 0 and can_be_zero)) or (is_count and number % 1):
         raise SettingsError(f"{name} must be a positive {'whole ' * is_count}number; got {value!r}.")
+    if name in _SHARES and number > _SHARES[name]:
+        raise SettingsError(f"{name} is a share, so at most {_SHARES[name]}; got {value!r}.")
     return int(number) if is_count else number
 
 
@@ -151,9 +140,7 @@ def _feature_value(name: str, value: Any, tokeniser: Tokeniser) -> Any:
     if name == "char_ngrams" and value in (None, "none", 0):
         return None
     if name in ("ngrams", "char_ngrams"):
-        parts = (
-            value.split("-") if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
-        )
+        parts = value.split("-") if isinstance(value, str) else value if isinstance(value, Iterable) else [value]
         try:
             sizes = [int(size) for size in parts]
             return (1, *sizes) if len(sizes) == 1 else (sizes[0], *sizes[1:2])
@@ -172,9 +159,7 @@ def _stop_words(choice: Any) -> Iterable[str]:
     if not isinstance(choice, str | os.PathLike):
         return choice
     if not Path(choice).is_file():
-        raise SettingsError(
-            f"stop_words must be none, english, or a file of words; there is no file {choice}."
-        )
+        raise SettingsError(f"stop_words must be none, english, or a file of words; there is no file {choice}.")
     from comity.data.reading import read_lines
 
     return read_lines(choice)

@@ -6,6 +6,7 @@ where LIBLINEAR would first copy it at three times the size.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,8 @@ from comity.features.matrix import Matrix
 from comity.learners.base import Fit, Task
 from comity.scorers.linear import LinearScorer, linear_margins
 
+_SMOOTHING, _FLOOR = 3.0, 0.1
+
 
 def fit_one_against_rest(task: Task, logistic: bool) -> Fit:
     features = task.features()
@@ -24,38 +27,50 @@ def fit_one_against_rest(task: Task, logistic: bool) -> Fit:
     def solve(output: int) -> NDArray:
         signs = np.where(task.targets[:, output] >= 0.5, 1.0, -1.0)
         costs = task.params["C"] * task.weights[:, output].astype(np.float64)
-        return _solve(
-            features.train, signs, costs, logistic, task.params["tol"], task.params["max_iter"], task.seed
-        )
+        freedom = _freedom(features.train, signs, costs, task.params["bayes_prior"])
+        return _solve(features.train, signs, costs, freedom, logistic, task.params, task.seed)
 
     solution = np.stack(thread_map(solve, range(task.targets.shape[1]), task.threads), axis=1)
     weights, bias = solution[:-1], solution[-1]
     return Fit(
-        linear_margins(features.held_out, weights, bias),
-        lambda: LinearScorer(features.vectoriser(), weights, bias),
+        linear_margins(features.held_out, weights, bias), lambda: LinearScorer(features.vectoriser(), weights, bias)
     )
 
 
+def _freedom(matrix: Matrix, signs: NDArray, costs: NDArray, power: float) -> NDArray:
+    """The inverse of each weight's penalty. A feature that naive Bayes finds telling gets more, which is the same
+    as scaling it by its log-count ratio (Wang and Manning 2012). With a power of zero all get the same."""
+    if not power:
+        return np.ones(matrix.width, np.float32)
+    yes, no = (matrix.document_frequencies(np.flatnonzero((signs == side) & (costs > 0))) for side in (1, -1))
+    share = (yes.sum() + 1) / (yes.sum() + no.sum() + 2)
+    ratios = np.log((yes / share + _SMOOTHING) / (no / (1 - share) + _SMOOTHING))
+    freedom = (np.abs(ratios) + _FLOOR) ** (2 * power)
+    return (freedom / np.average(freedom, weights=np.sqrt(yes + no + 1e-9))).astype(np.float32)
+
+
 def _solve(
-    matrix: Matrix, signs: NDArray, costs: NDArray, logistic: bool, tolerance: float, passes: int, seed: int
+    matrix: Matrix, signs: NDArray, costs: NDArray, freedom: NDArray, logistic: bool, params: dict[str, Any], seed: int
 ) -> NDArray:
     """The weights, with the intercept last."""
     random, everyone = np.random.default_rng(seed), np.flatnonzero(costs > 0)
     weights, duals, norms = np.zeros(matrix.width + 1, np.float32), np.zeros(len(signs)), np.zeros(len(signs))
     gradients = np.zeros(len(signs))
     active = everyone
-    for _ in range(passes):
+    for done in range(1, params["max_iter"] + 1):
         _sweep(
-            *matrix[:3], random.permutation(active), signs, costs, logistic, norms, duals, gradients, weights
+            *matrix[:3], random.permutation(active), signs, costs, freedom, logistic, norms, duals, gradients, weights
         )
         violations = np.where(duals[active] > 0, np.abs(gradients[active]), -gradients[active])
         # The root mean square, not the worst: a few stubborn rows hardly move the weights.
-        if np.sqrt(np.square(violations.clip(0)).sum() / max(len(everyone), 1)) < tolerance:
+        if np.sqrt(np.square(violations.clip(0)).sum() / max(len(everyone), 1)) < params["tol"]:
             if len(active) == len(everyone):
                 break
             active = everyone
+        elif done % 8 == 0:
+            active = everyone
         else:
-            # Rows far on the right side of the margin rest until the final check.
+            # Rows far on the right side of the margin rest for a few passes.
             active = active[(duals[active] > 0) | (gradients[active] < min(violations.max(), 0.3))]
     return weights
 
@@ -83,6 +98,7 @@ def _sweep(
     order: NDArray,
     signs: NDArray,
     costs: NDArray,
+    freedom: NDArray,
     logistic: bool,
     norms: NDArray,
     duals: NDArray,
@@ -99,7 +115,7 @@ def _sweep(
         if not norms[row]:
             norm = 1.0
             for entry in entries:
-                norm += values[entry] ** 2
+                norm += values[entry] ** 2 * freedom[np.uint64(columns[entry])]
             norms[row] = norm
         margin = weights[intercept]
         for entry in entries:
@@ -113,4 +129,4 @@ def _sweep(
         if change:
             weights[intercept] += change
             for entry in entries:
-                weights[np.uint64(columns[entry])] += change * values[entry]
+                weights[np.uint64(columns[entry])] += change * values[entry] * freedom[np.uint64(columns[entry])]

@@ -36,9 +36,7 @@ def fit(task: Task) -> Fit:
         if task.softmax:
             losses = -targets[batch] * margins.log_softmax(1)
         else:
-            losses = torch.nn.functional.binary_cross_entropy_with_logits(
-                margins, targets[batch], reduction="none"
-            )
+            losses = torch.nn.functional.binary_cross_entropy_with_logits(margins, targets[batch], reduction="none")
         ((losses * weights[batch]).sum() / divisor).backward()
         torch.nn.utils.clip_grad_norm_(scorer.network.parameters(), 1.0)
         optimiser.step()
@@ -62,13 +60,9 @@ def _pretrained(task: Task) -> TransformerScorer:
         ) from None
     corpus = task.texts.corpus(task.tokeniser).take(task.train)
     counts = corpus.word_counts()
-    words = corpus.words.take(
-        np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _EVIDENCE_WORDS)]
-    )
+    words = corpus.words.take(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), _EVIDENCE_WORDS)])
     window = min(task.params["window"], splitter.model_max_length)
-    return TransformerScorer(
-        encoder, splitter.backend_tokenizer, task.targets.shape[1], window, words.to_list()
-    )
+    return TransformerScorer(encoder, splitter.backend_tokenizer, task.targets.shape[1], window, words.to_list())
 
 
 LEARNER = Learner(

@@ -13,9 +13,7 @@ from comity.scorers.trees import LEAF, Trees
 
 
 def boost(task: Task, matrix: Any, classes: NDArray, weights: NDArray) -> xgboost.Booster:
-    params = {
-        name: value for name, value in task.params.items() if name not in ("max_columns", "n_estimators")
-    }
+    params = {name: value for name, value in task.params.items() if name not in ("max_columns", "n_estimators")}
     params |= {"seed": task.seed, "nthread": task.threads, "base_score": 0.5, "objective": "binary:logistic"}
     if task.softmax:
         params |= {"objective": "multi:softprob", "num_class": task.targets.shape[1], "base_score": 0.0}
@@ -67,11 +65,6 @@ LEARNER = Learner(
         "max_bin": 16,
         "max_columns": 600,
     },
-    grid={
-        "max_columns": [600, 2000],
-        "max_depth": [3, 6, 10],
-        "subsample": [1.0, 0.7],
-        "n_estimators": [60, 150],
-    },
+    grid={"max_columns": [600, 2000], "max_depth": [3, 6, 10], "subsample": [1.0, 0.7], "n_estimators": [60, 150]},
     defaults={"char_ngrams": None},
 )

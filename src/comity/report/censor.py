@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from comity.model import english
 from comity.text.packing import character_offsets, pack_one
 from comity.text.scanner import LINK, MENTION
 from comity.text.tokens import Tokeniser
@@ -20,7 +19,7 @@ _LONGEST_PHRASE, _ROOT_SIZES = 4, range(4, 9)
 def digest(entry: str) -> str:
     """An entry as the lexicon stores it, so that the source holds no list of slurs.
 
-    A word or phrase is its tokens; "*root" is a root that no harmless unlisted word contains.
+    A word or phrase is its tokens; "*root" masks any word that holds it; "!word" is spared.
     """
     return hashlib.sha256(entry.encode()).hexdigest()[:10]
 
@@ -78,8 +77,8 @@ class Censor:
     def _judge(self, word: str) -> bool:
         if self._is_listed(word) or digest(_ENDING.sub("", word)) in self._extra:
             return True
-        # Variants are guesses, so they stop at ordinary words: "assess" and "spices" stay readable.
-        return not english().knows(word) and any(map(self._is_listed, _variants(word)))
+        # Variants are guesses, so they spare the ordinary words that they would catch, such as "spices".
+        return not self._is_listed(f"!{word}") and any(map(self._is_listed, _variants(word)))
 
 
 def _variants(word: str) -> Iterator[str]:
@@ -94,7 +93,5 @@ def _variants(word: str) -> Iterator[str]:
         yield spelling
         yield _ENDING.sub("", spelling)
         yield from (
-            "*" + spelling[start : start + size]
-            for size in _ROOT_SIZES
-            for start in range(len(spelling) - size + 1)
+            "*" + spelling[start : start + size] for size in _ROOT_SIZES for start in range(len(spelling) - size + 1)
         )

@@ -1,5 +1,6 @@
 """Matplotlib figures, made without pyplot's global state. Colours are Okabe and Ito's colour-blind-safe set."""
 
+import io
 import math
 import os
 import textwrap
@@ -32,8 +33,6 @@ class _Figure(Figure):
     """Shows in a notebook even where pyplot was never started."""
 
     def _repr_png_(self) -> bytes:
-        import io
-
         self.savefig(buffer := io.BytesIO(), format="png")
         return buffer.getvalue()
 
@@ -57,9 +56,7 @@ def panels(draws: Sequence[Callable[[Axes], None]], height: float, title: str | 
 def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
     kind = Path(path).suffix.lower().lstrip(".")
     if kind not in FIGURE_FORMATS:
-        raise SettingsError(
-            f"Cannot tell what kind of picture {path} is. End its name with .png, .svg or .pdf."
-        )
+        raise SettingsError(f"Cannot tell what kind of picture {path} is. End its name with .png, .svg or .pdf.")
     with replacing(path) as scratch:
         figure.savefig(scratch, format=kind, dpi=150, metadata={"Date": None} if kind == "svg" else None)
 
@@ -75,13 +72,11 @@ def _wrapped(text: str, width: int) -> str:
 
 def bars(axes: Axes, words: Sequence[str], weights: Sequence[float], title: str, measure: str) -> None:
     # Placed by number, not by name: two words can look alike once censored.
-    axes.barh(
-        range(len(words)), weights, color=[FOR if weight > 0 else AGAINST for weight in weights], height=0.75
-    )
+    axes.barh(range(len(words)), weights, color=[FOR if weight > 0 else AGAINST for weight in weights], height=0.75)
     axes.set_yticks(range(len(words)), [_short(word) for word in words], fontsize=9)
     axes.set(ylim=(len(words) - 0.4, -0.6), axisbelow=True)
-    axes.set_title(_wrapped(title, 32), fontsize=11)
-    axes.set_xlabel(_wrapped(measure, 38), fontsize=9)
+    axes.set_title(_wrapped(title, 40), fontsize=11, loc="right")
+    axes.set_xlabel(_wrapped(measure, 60), fontsize=9, loc="right")
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
@@ -110,22 +105,19 @@ def cloud(axes: Axes, words: Sequence[str], weights: Sequence[float], title: str
         background_color="white",
         random_state=0,
         prefer_horizontal=1,
-        max_font_size=54,
+        max_font_size=44,
+        margin=9,
         relative_scaling=0.7,
         min_font_size=7,
     )
-    picture.color_func = lambda word, font_size, **_: (
-        FOR if font_size > 26 else AGAINST if font_size > 15 else GREY
-    )
+    picture.color_func = lambda word, font_size, **_: FOR if font_size > 26 else AGAINST if font_size > 15 else GREY
     axes.imshow(picture.generate_from_frequencies(sizes).to_array(), interpolation="none")
 
 
 def confusion(axes: Axes, matrix: "Confusion", title: str) -> None:
     counts, names = np.array(matrix.counts), [_short(label, 20) for label in matrix.labels]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-    axes.pcolormesh(
-        *[np.arange(len(names) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white"
-    )
+    axes.pcolormesh(*[np.arange(len(names) + 1) - 0.5] * 2, shares, cmap="Blues", vmin=0, vmax=1, edgecolor="white")
     if len(names) <= 8:
         for (row, column), share in np.ndenumerate(shares):
             text = f"{share:.0%}\n{counts[row, column]:,}"
@@ -139,7 +131,7 @@ def confusion(axes: Axes, matrix: "Confusion", title: str) -> None:
                 fontsize=min(10, 42 / len(names)),
             )
     is_crowded = len(names) * max(map(len, names)) > 33
-    axes.set_xticks(range(len(names)), names, **({"rotation": 35, "ha": "right"} if is_crowded else {}))
+    axes.set_xticks(range(len(names)), names, rotation=35 * is_crowded, ha="right" if is_crowded else "center")
     axes.set_yticks(range(len(names)), names)
     axes.set(xlabel="Predicted", ylabel="Actual", ylim=(len(names) - 0.5, -0.5))
     axes.set_title(_wrapped(title, 34), fontsize=11)
@@ -149,9 +141,7 @@ def confusion(axes: Axes, matrix: "Confusion", title: str) -> None:
 
 def _lines(axes: Axes, series: Mapping[str, tuple[Any, Any]], **style: Any) -> None:
     handles = [
-        axes.plot(
-            *points, color=_SERIES[index % len(_SERIES)], linestyle=_DASHES[index % len(_DASHES)], **style
-        )[0]
+        axes.plot(*points, color=_SERIES[index % len(_SERIES)], linestyle=_DASHES[index % len(_DASHES)], **style)[0]
         for index, points in enumerate(series.values())
     ]
     axes.set(xlim=(0, 1.01), ylim=(0, 1.02))

@@ -36,8 +36,7 @@ def _fonts() -> dict[str, str]:
 @functools.cache
 def _family_for(character: str) -> str | None:
     return next(
-        (family for family in (BASE_FAMILY, *_fonts()) if ord(character) in _characters(_fonts()[family])),
-        None,
+        (family for family in (BASE_FAMILY, *_fonts()) if ord(character) in _characters(_fonts()[family])), None
     )
 
 

@@ -17,8 +17,7 @@ _EXCERPT = 600
 def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]:
     def plain(figures: dict[str, Any]) -> dict[str, Any]:
         return {
-            _key(name): value._asdict() if isinstance(value, Estimate) else value
-            for name, value in figures.items()
+            _key(name): value._asdict() if isinstance(value, Estimate) else value for name, value in figures.items()
         }
 
     provenance = evaluation.model.provenance
@@ -29,9 +28,7 @@ def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]
         "notes": evaluation.notes,
         **plain(evaluation.summary),
         "labels": {label: plain(figures) for label, figures in evaluation.per_label.items()},
-        "confusion": [
-            {"rows": "actual", "columns": "predicted", **asdict(matrix)} for matrix in evaluation.confusions
-        ],
+        "confusion": [{"rows": "actual", "columns": "predicted", **asdict(matrix)} for matrix in evaluation.confusions],
         "curves": {label: asdict(curves) for label, curves in evaluation.curves.items()},
         **{
             _key(table.title): [plain(row) for row in table.rows]
@@ -39,11 +36,7 @@ def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]
             if table
         },
         "mistakes": [_mistake(mistake, censor) for mistake in evaluation.mistakes],
-        "model": {
-            "sha256": evaluation.model.fingerprint,
-            "learner": provenance.get("learner"),
-            "settings": settings,
-        },
+        "model": {"sha256": evaluation.model.fingerprint, "learner": provenance.get("learner"), "settings": settings},
         "seed": evaluation.seed,
         "versions": {"python": platform.python_version()}
         | {name: version(name) for name in ("comity", "numba", "numpy", "scikit-learn")},
@@ -72,9 +65,7 @@ def _mistake(mistake: Mistake, censor: Censor) -> dict[str, Any]:
     before = min(start, 200)
     text = censor(why.text[start - before : start + _EXCERPT + 200])[before : before + _EXCERPT]
     spans = [
-        [span.start - start, min(span.end - start, len(text))]
-        for span in why.spans
-        if span.start - start < len(text)
+        [span.start - start, min(span.end - start, len(text))] for span in why.spans if span.start - start < len(text)
     ]
     about = {name: getattr(mistake, name) for name in ("row", "actual", "predicted", "confidence")}
     return about | {"text": text, "spans": spans, "is_excerpt": len(text) < len(why.text)}

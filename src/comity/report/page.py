@@ -48,23 +48,20 @@ def write_report(
 ) -> None:
     progress("Drawing the report", 0, 1)
     vocabulary = words(evaluation.model, top=12, censor=censor)
-    pictures, shown = _pictures(evaluation, comparison, vocabulary), {}
+    pictures = _pictures(evaluation, comparison, vocabulary)
+    shown: dict[str, list[tuple[str, str]]] = {}
     for done, picture in enumerate(pictures, 1):
         section = shown.setdefault(picture.section, [])
         kind = "png" if picture.section == "cloud" else "svg"
         path = folder / "figures" / f"{picture.section}-{len(section) + 1}.{kind}"
         figures.save_figure(picture.figure, path)
         media = "image/svg+xml" if kind == "svg" else "image/png"
-        section.append(
-            (f"data:{media};base64,{base64.b64encode(path.read_bytes()).decode()}", picture.description)
-        )
+        section.append((f"data:{media};base64,{base64.b64encode(path.read_bytes()).decode()}", picture.description))
         progress("Drawing the report", done, len(pictures))
 
     command = command and censor(command)
     numbers = {"command": command, "data": data_summary, **evaluation_numbers(evaluation, censor)}
-    numbers["words"] = {
-        label: list(zip(*vocabulary.strongest(label), strict=True)) for label in vocabulary.weights
-    }
+    numbers["words"] = {label: list(zip(*vocabulary.strongest(label), strict=True)) for label in vocabulary.weights}
     if comparison:
         numbers["comparison"] = comparison_numbers(comparison)
         write_table(pa.Table.from_pylist(comparison.leaderboard.records()), folder / "leaderboard.csv")
@@ -81,27 +78,22 @@ def write_report(
         written=written,
     )
     write_file(folder / "report.json", json.dumps(numbers, indent=1))
-    write_file(
-        folder / "report.html", re.sub(r"[\x00-\x08\x0b\x0e-\x1f\u202a-\u202e\u2066-\u2069]", "\ufffd", page)
-    )
+    write_file(folder / "report.html", re.sub(r"[\x00-\x08\x0b\x0e-\x1f\u202a-\u202e\u2066-\u2069]", "\ufffd", page))
 
 
 def conclusion(evaluation: Evaluation) -> list[str]:
     """What the figures mean for someone who would use the model."""
     lines = []
-    for label, row in sorted(evaluation.per_label.items(), key=lambda entry: entry[1]["texts"])[
-        :_MOST_PANELS
-    ]:
+    for label, row in sorted(evaluation.per_label.items(), key=lambda entry: entry[1]["texts"])[:_MOST_PANELS]:
         recall, precision = row["recall"].value, row["precision"].value
         if label == evaluation.harmless:
             lines.append(
-                f"It wrongly flags {1 - recall:.0%} of the {row['texts']:,} “{label}” texts."
-                if row["texts"]
-                else ""
+                f"It wrongly flags {1 - recall:.0%} of the {row['texts']:,} “{label}” texts." if row["texts"] else ""
             )
         elif recall:
             lines.append(
-                f"It finds {recall:.0%} of the {row['texts']:,} “{label}” texts, and is right {precision:.0%} of the times it says “{label}”."
+                f"It finds {recall:.0%} of the {row['texts']:,} “{label}” texts, "
+                f"and is right {precision:.0%} of the times it says “{label}”."
             )
         elif row["texts"]:
             lines.append(f"It finds none of the {row['texts']:,} “{label}” texts.")
@@ -141,9 +133,7 @@ def _pictures(evaluation: Evaluation, comparison: Comparison | None, vocabulary:
             partial(figures.precision_recall, curves=curves),
         ),
         single(
-            "calibration",
-            "Scores against how often the label is true",
-            partial(figures.calibration, curves=curves),
+            "calibration", "Scores against how often the label is true", partial(figures.calibration, curves=curves)
         ),
     ]
     for matrix in evaluation.confusions[:_MOST_PANELS]:
@@ -154,14 +144,9 @@ def _pictures(evaluation: Evaluation, comparison: Comparison | None, vocabulary:
         pictures.append(Picture("cloud", f"Word cloud: {label}", vocabulary.cloud(label=label)))
     if comparison:
         rows = comparison.leaderboard.rows[:-1][:_MOST_INTERVALS]
-        estimates, ties = (
-            {row["model"]: row[comparison.measure] for row in rows},
-            [row["ties best"] for row in rows],
-        )
+        estimates, ties = ({row["model"]: row[comparison.measure] for row in rows}, [row["ties best"] for row in rows])
         draw = partial(figures.intervals, estimates=estimates, ties=ties, measure=comparison.measure)
-        pictures.append(
-            single("leaderboard", "The leading models, with 95% intervals", draw, 0.9 + 0.22 * len(rows))
-        )
+        pictures.append(single("leaderboard", "The leading models, with 95% intervals", draw, 0.9 + 0.22 * len(rows)))
         for name, matrices in comparison.confusions.items():
             pictures.append(
                 single(

@@ -18,7 +18,7 @@ from comity.tables import Table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_CLOUD_WORDS = 60
+_CLOUD_WORDS = 40
 _ALL_LABELS = "all labels"
 
 
@@ -29,12 +29,12 @@ class WordReport:
     evidence: Evidence
     weights: dict[str, NDArray]
     classes: list[str]
+    """Of naive Bayes' counts, in column order."""
+    harmless: str | None
     top: int
     censor: Censor
 
-    def strongest(
-        self, label: str, count: int | None = None, against: bool = True
-    ) -> tuple[list[str], list[float]]:
+    def strongest(self, label: str, count: int | None = None, against: bool = True) -> tuple[list[str], list[float]]:
         """The most positive words and then the most negative, censored, with their weights."""
         weights, count = self.weights[label], count or self.top
         order = np.argsort(-weights, kind="stable")
@@ -49,50 +49,28 @@ class WordReport:
         return [
             Table(
                 self.heading(label),
-                [
-                    {"word": word, "weight": weight}
-                    for word, weight in zip(*self.strongest(label), strict=True)
-                ],
+                [{"word": word, "weight": weight} for word, weight in zip(*self.strongest(label), strict=True)],
             )
             for label in self.weights
         ]
 
     def heading(self, label: str) -> str:
-        return (
-            f"{label}: mostly evidence {self.leaning(label)}"
-            if self.evidence.signed
-            else "Feature importances"
-        )
+        return f"{label}: mostly evidence {self.leaning(label)}" if self.evidence.signed else "Feature importances"
 
     def to_arrow(self) -> Any:
         """Every word, strongest first, with a column per label. Naive Bayes adds its counts and log probabilities,
-        and for two classes their ratio, which is smaller for words of the second."""
+        and for two classes their ratio, which is smaller for harmful words."""
         import pyarrow as pa
 
         evidence = self.evidence
-        name = (
-            "log_odds" if evidence.class_counts is not None else "weight" if evidence.signed else "importance"
-        )
-        columns = {
-            f"{name}_{label}" if evidence.signed else name: weights for label, weights in self.weights.items()
-        }
+        name = "log_odds" if evidence.class_counts is not None else "weight" if evidence.signed else "importance"
+        columns = {f"{name}_{label}" if evidence.signed else name: weights for label, weights in self.weights.items()}
         if evidence.class_counts is not None and evidence.log_probabilities is not None:
-            for prefix, values in (
-                ("count", evidence.class_counts),
-                ("log_probability", evidence.log_probabilities),
-            ):
-                columns |= {
-                    f"{prefix}_{label}": column for label, column in zip(self.classes, values.T, strict=True)
-                }
+            for prefix, values in (("count", evidence.class_counts), ("log_probability", evidence.log_probabilities)):
+                columns |= {f"{prefix}_{label}": column for label, column in zip(self.classes, values.T, strict=True)}
             if len(self.classes) == 2:
-                harmless = (
-                    self.classes.index(next(iter(self.weights)))
-                    if len(self.weights) == 2
-                    else 1 - self.classes.index(*self.weights)
-                )
-                columns["ratio"] = (
-                    evidence.log_probabilities[:, 1 - harmless] / evidence.log_probabilities[:, harmless]
-                )
+                harmless = int(self.classes[1] == self.harmless)
+                columns["ratio"] = evidence.log_probabilities[:, 1 - harmless] / evidence.log_probabilities[:, harmless]
         order = np.argsort(-list(self.weights.values())[-1], kind="stable")
         words = [self.censor(evidence.terms[index]) for index in order.tolist()]
         return pa.table({"word": words} | {name: values[order] for name, values in columns.items()})
@@ -125,8 +103,7 @@ class WordReport:
         from comity.report import figures
 
         lists = {
-            label: self.strongest(label, _CLOUD_WORDS, against=False)
-            for label in ([label] if label else self.weights)
+            label: self.strongest(label, _CLOUD_WORDS, against=False) for label in ([label] if label else self.weights)
         }
         draws = [
             partial(figures.cloud, words=words, weights=weights, title=label)
@@ -139,7 +116,8 @@ class WordReport:
 
     def _repr_html_(self) -> str:
         tables = "".join(f"<div>{table._repr_html_()}</div>" for table in self.tables())
-        return f'<p>Weight: {html.escape(self.evidence.measure)}</p><div style="display:flex;flex-wrap:wrap;gap:2em">{tables}</div>'
+        row = f'<div style="display:flex;flex-wrap:wrap;gap:2em">{tables}</div>'
+        return f"<p>Weight: {html.escape(self.evidence.measure)}</p>{row}"
 
 
 def words(
@@ -168,7 +146,5 @@ def words(
         if evidence.signed
         else {_ALL_LABELS: evidence.values[:, 0]}
     )
-    classes = (
-        model.labels if decision.exclusive else [*(f"not_{name}" for name in model.labels), *model.labels]
-    )
-    return WordReport(evidence, weights, classes, top, Censor.of(censor))
+    classes = model.labels if decision.exclusive else [*(f"not_{name}" for name in model.labels), *model.labels]
+    return WordReport(evidence, weights, classes, decision.harmless, top, Censor.of(censor))

@@ -34,9 +34,7 @@ class Calibration:
 
     @cached_property
     def _arrays(self) -> tuple[NDArray, NDArray]:
-        return np.array([self.scale, self.shift], np.float32), np.array(self.implications, np.int64).reshape(
-            -1, 2
-        )
+        return np.array([self.scale, self.shift], np.float32), np.array(self.implications, np.int64).reshape(-1, 2)
 
     def __call__(self, margins: NDArray) -> NDArray:
         scores = np.empty((len(margins), self.columns), np.float32)

@@ -57,9 +57,7 @@ class LinearScorer(Scorer):
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
         settings, arrays = self.vectoriser.state()
         names = ("weights", "bias", "class_counts", "log_probabilities")
-        return settings, arrays | {
-            name: getattr(self, name) for name in names if getattr(self, name) is not None
-        }
+        return settings, arrays | {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> Self:

@@ -59,9 +59,7 @@ class Weights(NamedTuple):
 def _quantised(array: NDArray, unit: int, dtype: Any) -> NDArray:
     if dtype is np.float32:
         return array.astype(dtype)
-    return (
-        np.rint(array.astype(np.float64) * unit).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
-    )
+    return np.rint(array.astype(np.float64) * unit).clip(np.iinfo(dtype).min, np.iinfo(dtype).max).astype(dtype)
 
 
 class NetworkScorer(Scorer):
@@ -71,7 +69,13 @@ class NetworkScorer(Scorer):
 
     def __init__(self, words: Words, weights: Weights) -> None:
         self.words, self.weights, self.outputs = words, weights, len(weights.output_bias)
-        self._encoder = _aligned(weights.subword_vectors), _paired(weights.cell_weights), weights.cell_bias
+        # A load takes LANES values whatever the width of a row, so spare rows follow the last.
+        spare = LANES // weights.subword_vectors.shape[1]
+        self._encoder = (
+            _aligned(np.pad(weights.subword_vectors, ((0, spare), (0, 0)))),
+            _paired(weights.cell_weights),
+            weights.cell_bias,
+        )
         self._head = (
             _paired(weights.hidden_weights),
             weights.hidden_bias,
@@ -126,7 +130,7 @@ class NetworkScorer(Scorer):
         hidden, outputs = arrays.get("output_weights", np.float32, None, None).shape
         inputs = word_size + subword_size
         require(
-            buckets and not (hidden % LANES or word_size % 2 or subword_size % 2),
+            buckets and 0 < subword_size <= LANES and not (hidden % LANES or word_size % 2 or subword_size % 2),
             "the network's sizes are wrong",
         )
         shapes = (len(words.keys), word_size), (buckets, subword_size), (inputs, _ROW), (_ROW,)
@@ -182,22 +186,20 @@ def _encode(
     count, width = weights.size // _ROW, vectors.shape[1]
     inputs = scratch[_SCRATCH:].view(np.int16)
     pieces = inputs[count - width : count]
-    for column in range(width):
-        pieces[column] = 0
-    found = subwords(letters, start, end, len(vectors), scratch[_SKELETON:_TOTALS].view(np.uint8), scratch)
+    found = subwords(
+        letters, start, end, len(vectors) - LANES // width, scratch[_SKELETON:_TOTALS].view(np.uint8), scratch
+    )
+    total, sums = lanes.zeros(), scratch[_TOTALS:_CELL].view(np.int16)
     for index in range(found):
-        prefetch(vectors, scratch[index] * width)
-    for index in range(found):
-        vector = vectors[np.uint64(scratch[index])]
-        for column in range(width):
-            pieces[column] += vector[column]
+        total = lanes.add_saturating(total, lanes.load(vectors, scratch[index] * width))
+    lanes.store(sums, 0, total)
     scale = np.float32(4 / math.sqrt(max(found, 1)))
     for column in range(width):
-        pieces[column] = np.int32(np.rint(scale * np.float32(pieces[column])))
+        pieces[column] = np.int32(np.rint(scale * np.float32(sums[column])))
     totals = scratch[_TOTALS:_CELL]
     _layer(weights, bias, inputs, first, count, totals)
-    for column in range(_ROW):
-        cell[column] = min(max(np.int32(totals[column] + 2**12) >> 13, -128), 127)
+    for column in range(0, _ROW, LANES):
+        lanes.store(cell, column, lanes.to_bytes(lanes.load(totals, column), 13))
 
 
 @kernel
@@ -273,7 +275,5 @@ def _score(
         for output in range(output_bias.size):
             total = np.float32(0)
             for unit in range(0, hidden.size, LANES):
-                total += lanes.rectified_dot(
-                    output_weights, output * hidden.size + unit, lanes.load(hidden, unit)
-                )
+                total += lanes.rectified_dot(output_weights, output * hidden.size + unit, lanes.load(hidden, unit))
             margins[row, output] = output_bias[output] + total * np.float32(2**-20)

@@ -57,9 +57,7 @@ class TransformerScorer(Scorer):
         self.network = torch.nn.ModuleDict({"encoder": encoder, "head": head}).float().to(self.device).eval()
 
     def windows(self, texts: list[str]) -> Windows:
-        encodings = [
-            [first, *first.overflowing] for first in self.splitter.encode_batch_fast(_encodable(texts))
-        ]
+        encodings = [[first, *first.overflowing] for first in self.splitter.encode_batch_fast(_encodable(texts))]
         ids = [window.ids for window in chain.from_iterable(encodings)]
         bounds, rows = (np.cumsum([0, *map(len, items)]) for items in (ids, encodings))
         return Windows(np.fromiter(chain.from_iterable(ids), np.int32, bounds[-1]), bounds, rows)

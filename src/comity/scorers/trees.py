@@ -1,5 +1,6 @@
 """One scorer for random forests and boosted trees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
@@ -32,7 +33,7 @@ class Trees(NamedTuple):
     bias: NDArray
 
     @classmethod
-    def join(cls, trees: list[tuple[NDArray, ...]], bias: NDArray) -> "Trees":
+    def join(cls, trees: Sequence[tuple[NDArray, ...]], bias: NDArray) -> "Trees":
         """Join single trees, each given as its columns, thresholds, children and values."""
         roots = np.cumsum([0, *(len(tree[0]) for tree in trees[:-1])])
         children = np.concatenate([tree[2] + root for tree, root in zip(trees, roots, strict=True)])
@@ -67,9 +68,7 @@ class TreeScorer(Scorer):
         trees, (bounds, columns, values, width) = self.trees, self.vectoriser.transform(tokens)
         columns, dense, credit = columns[: bounds[1]], np.zeros(width, np.float32), np.zeros(width)
         dense[columns] = values[: bounds[1]]
-        _credit(
-            trees.roots, trees.columns, trees.thresholds, trees.children, trees.values, output, dense, credit
-        )
+        _credit(trees.roots, trees.columns, trees.thresholds, trees.children, trees.values, output, dense, credit)
         return self.vectoriser.share_out(tokens, columns, credit[columns])
 
     def evidence(self) -> Evidence:
@@ -116,11 +115,7 @@ class Walker:
         nodes = np.flatnonzero((chains >= 0) & (trees.columns != LEAF))
         nodes = nodes[np.argsort(trees.columns[nodes], kind="stable")]
         exits = np.stack(
-            [
-                nodes,
-                chains[nodes],
-                *(trees.children[nodes, side] != trees.children[nodes, 0] for side in (1, 2)),
-            ],
+            [nodes, chains[nodes], *(trees.children[nodes, side] != trees.children[nodes, 0] for side in (1, 2))],
             axis=1,
         )
         firsts = np.searchsorted(trees.columns[nodes], np.arange(width + 1))

@@ -14,10 +14,10 @@ import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
-import comity
 from comity.server import discovery, native, perspective
 from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, Service
 from comity.server.settings import ServerSettings
+from comity.version import __version__
 
 _PAGE = Path(__file__).with_name("page.html")
 # Route, request, response and summary; the busiest first, as routes are tried in order.
@@ -28,12 +28,7 @@ _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
         perspective.AnalyzeCommentResponse,
         "Perspective: score a comment",
     ),
-    "/v1/check": (
-        CHECK,
-        native.CheckRequest,
-        (native.Result, native.Results),
-        "Verdicts, spans and redacted text",
-    ),
+    "/v1/check": (CHECK, native.CheckRequest, (native.Result, native.Results), "Verdicts, spans and redacted text"),
     "/v1/feedback": (FEEDBACK, native.FeedbackRequest, native.Stored, "Store a moderator's label"),
     "/v1alpha1/comments:suggestscore": (
         SUGGEST,
@@ -56,9 +51,7 @@ def create_app(settings: ServerSettings) -> FastAPI:
         service.close()
 
     # FastAPI's own documentation pages load scripts from other sites.
-    app = FastAPI(
-        title="comity", version=comity.__version__, lifespan=lifespan, docs_url=None, redoc_url=None
-    )
+    app = FastAPI(title="comity", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
     # Plain routes: limits must hold before a body is parsed, and FastAPI's parsing costs more than scoring.
     for path, (route, *_) in _POSTS.items():
         app.add_route(path, partial(service.answer, route), ["POST"])
@@ -101,7 +94,10 @@ def create_app(settings: ServerSettings) -> FastAPI:
 def _policy(page: str) -> str:
     script = re.findall(r"<script>(.*)</script>", page, re.DOTALL)[0]
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'"
+    return (
+        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
+        "img-src data:; connect-src 'self'; frame-ancestors 'none'"
+    )
 
 
 def _describe_posts(openapi: dict[str, Any]) -> None:
@@ -118,17 +114,13 @@ def _describe_posts(openapi: dict[str, Any]) -> None:
         )
         components.setdefault("schemas", {}).update(named)
         body, answer, error = (
-            {"content": {"application/json": {"schema": schema}}}
-            for schema in (taken, {"anyOf": given}, refused)
+            {"content": {"application/json": {"schema": schema}}} for schema in (taken, {"anyOf": given}, refused)
         )
         operation = {
             "summary": summary,
             "operationId": route.name,
             "security": [{}, {"bearer": []}, {"key": []}],
             "requestBody": {"required": True, **body},
-            "responses": {
-                "200": {"description": "Done", **answer},
-                "4XX": {"description": "Refused", **error},
-            },
+            "responses": {"200": {"description": "Done", **answer}, "4XX": {"description": "Refused", **error}},
         }
         openapi["paths"][path] = {"post": operation}

@@ -10,7 +10,7 @@ _METHODS = {
     "analyze": (perspective.AnalyzeCommentRequest, perspective.AnalyzeCommentResponse),
     "suggestscore": (perspective.SuggestCommentScoreRequest, perspective.SuggestCommentScoreResponse),
 }
-_PARAMETERS = "key alt fields prettyPrint quotaUser callback access_token oauth_token uploadType upload_protocol $.xgafv"
+_PARAMETERS = "key alt fields prettyPrint quotaUser callback access_token oauth_token $.xgafv"
 
 
 def document(root_url: str) -> dict[str, Any]:
@@ -55,7 +55,7 @@ def _plain(schema: dict[str, Any]) -> dict[str, Any]:
     """A JSON schema in the older dialect of discovery documents, which has no unions."""
     if "anyOf" in schema:
         return _plain(next(choice for choice in schema["anyOf"] if choice.get("type") != "null"))
-    result = {key: schema[key] for key in ("type", "$ref") if key in schema}
+    result: dict[str, Any] = {key: schema[key] for key in ("type", "$ref") if key in schema}
     result |= {key: _plain(schema[key]) for key in ("items", "additionalProperties") if key in schema}
     return result | (
         {"properties": {name: _plain(part) for name, part in schema["properties"].items()}}

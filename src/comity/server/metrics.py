@@ -12,9 +12,7 @@ _BUCKETS = (0.0001, 0.00025, 0.001, 0.005, 0.025, 0.1, 0.5, 2.5)
 class Metrics:
     def __init__(self) -> None:
         registry = self._registry = prometheus.CollectorRegistry()
-        requests = prometheus.Counter(
-            "comity_requests", "Requests answered.", ["route", "status"], registry=registry
-        )
+        requests = prometheus.Counter("comity_requests", "Requests answered.", ["route", "status"], registry=registry)
         seconds = prometheus.Histogram(
             "comity_request_seconds", "Time to answer.", ["route"], buckets=_BUCKETS, registry=registry
         )

@@ -50,9 +50,7 @@ def join(answers: Iterable[tuple[Part, int, dict[str, Any]]]) -> tuple[bytes, st
     boundary, sections = f"batch_{secrets.token_hex(16)}", []
     for part, status, answer in answers:
         body = json.dumps(answer)
-        content_id = (
-            f"Content-ID: <response-{part.content_id.decode('latin-1')}>\r\n" if part.content_id else ""
-        )
+        content_id = f"Content-ID: <response-{part.content_id.decode('latin-1')}>\r\n" if part.content_id else ""
         sections.append(
             f"--{boundary}\r\nContent-Type: application/http\r\n{content_id}\r\n"
             f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nContent-Type: application/json; charset=UTF-8\r\n"

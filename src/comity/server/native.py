@@ -93,22 +93,14 @@ def _result(model: Model, text: str | None, verdict: Verdict, explain: bool) -> 
 
 
 def feedback(call: Call) -> dict[str, Any]:
-    store, request, decision = (
-        call.feedback_store(),
-        _parsed(call, FeedbackRequest),
-        call.served.model.decision,
-    )
-    if (request.label is None) != bool(request.labels) or (
-        request.label is not None and not decision.exclusive
-    ):
+    store, request, decision = (call.feedback_store(), _parsed(call, FeedbackRequest), call.served.model.decision)
+    if (request.label is None) != bool(request.labels) or (request.label is not None and not decision.exclusive):
         wanted = "`label`, one of" if decision.exclusive else "`labels`, with 0 or 1 for any of"
         raise Refusal(422, f"Give {wanted}: {', '.join(decision.labels)}.")
     if not request.text.strip():
         raise Refusal(422, "The text is empty.")
     labels = storable_labels(decision, request.labels or {str(request.label): 1.0})
-    return {
-        "id": store.add({request.text: labels}, exclusive=decision.exclusive, community=request.community)[0]
-    }
+    return {"id": store.add({request.text: labels}, exclusive=decision.exclusive, community=request.community)[0]}
 
 
 def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, float]:
@@ -119,14 +111,10 @@ def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, floa
         raise Refusal(422, str(error)) from None
     if not decision.exclusive:
         return labels
-    best, others = (
-        max(labels, key=labels.__getitem__),
-        [label for label in decision.labels if label not in labels],
-    )
+    best, others = (max(labels, key=labels.__getitem__), [label for label in decision.labels if label not in labels])
     if labels[best] < 0.5 and len(others) != 1:
         raise Refusal(
-            422,
-            f"That does not say which class the text has. Give 1 for one of: {', '.join(decision.labels)}.",
+            422, f"That does not say which class the text has. Give 1 for one of: {', '.join(decision.labels)}."
         )
     return {best if labels[best] >= 0.5 else others[0]: 1.0}
 

@@ -16,13 +16,7 @@ Body = TypeVar("Body")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?][\"'”’)]*(?=\s|$)|[。！？]+|(?=\n)|$)")
 _VERSION_SUFFIX = re.compile(r"(_EXPERIMENTAL|_FAST)?(@\d+)?$")
 _ATTRIBUTE_MAPS = ("requestedAttributes", "attributeScores")
-_STATUSES = {
-    403: "PERMISSION_DENIED",
-    404: "NOT_FOUND",
-    429: "RESOURCE_EXHAUSTED",
-    500: "INTERNAL",
-    503: "UNAVAILABLE",
-}
+_STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
 _UNDETERMINED = "und"
 
 
@@ -108,9 +102,7 @@ def analyze(call: Call) -> dict[str, Any]:
     verdict = model.check(text)
     detected = [code if code and verdict.judged else _UNDETERMINED]
     foreign = [
-        language
-        for language in request.languages
-        if code and language.lower().replace("_", "-").split("-")[0] != code
+        language for language in request.languages if code and language.lower().replace("_", "-").split("-")[0] != code
     ]
     if foreign or not verdict.judged:
         if not request.drop_unsupported_attributes:
@@ -135,20 +127,12 @@ def analyze(call: Call) -> dict[str, Any]:
             result["summaryScore"] = _score(verdict.scores[label])  # type: ignore[assignment]
         if result:
             results[name] = result
-    answer = {
-        "attributeScores": results,
-        "languages": request.languages or detected,
-        "detectedLanguages": detected,
-    }
+    answer = {"attributeScores": results, "languages": request.languages or detected, "detectedLanguages": detected}
     return _without_blanks(answer | {"clientToken": request.client_token})
 
 
 def suggest(call: Call) -> dict[str, Any]:
-    store, request, model = (
-        call.feedback_store(),
-        _parsed(call, SuggestCommentScoreRequest),
-        call.served.model,
-    )
+    store, request, model = (call.feedback_store(), _parsed(call, SuggestCommentScoreRequest), call.served.model)
     text = _text_of(request)
     if not request.attribute_scores:
         raise Refusal(400, "Missing attribute_scores")
@@ -168,30 +152,20 @@ def suggest(call: Call) -> dict[str, Any]:
     store.add(entries, exclusive=model.decision.exclusive, community=request.community_id)
     detected = [model.language.code if model.language.code and model.check(text).judged else _UNDETERMINED]
     return _without_blanks(
-        {
-            "detectedLanguages": detected,
-            "requestedLanguages": request.languages,
-            "clientToken": request.client_token,
-        }
+        {"detectedLanguages": detected, "requestedLanguages": request.languages, "clientToken": request.client_token}
     )
 
 
 def problem(refusal: Refusal) -> tuple[int, dict[str, Any]]:
     """Google's error body. Clients index `details[0]`, so it is always there."""
-    status = (
-        403 if refusal.kind == "API_KEY_MISSING" else refusal.status if refusal.status in _STATUSES else 400
-    )
-    name = (
-        "FAILED_PRECONDITION" if refusal.kind == "FEEDBACK_OFF" else _STATUSES.get(status, "INVALID_ARGUMENT")
-    )
+    status = 403 if refusal.kind == "API_KEY_MISSING" else refusal.status if refusal.status in _STATUSES else 400
+    name = "FAILED_PRECONDITION" if refusal.kind == "FEEDBACK_OFF" else _STATUSES.get(status, "INVALID_ARGUMENT")
     detail = {
         "@type": "type.googleapis.com/google.commentanalyzer.v1alpha1.Error",
         "errorType": refusal.kind,
         **refusal.detail,
     }
-    return status, {
-        "error": {"code": status, "message": refusal.message, "status": name, "details": [detail]}
-    }
+    return status, {"error": {"code": status, "message": refusal.message, "status": name, "details": [detail]}}
 
 
 def _parsed(call: Call, kind: type[Body]) -> Body:
@@ -231,8 +205,7 @@ def _text_of(request: CommentRequest) -> str:
         raise Refusal(400, "Currently, only 'PLAIN_TEXT' comments are supported")
     if request.context and request.context.entries and request.context.article_and_parent_comment:
         raise Refusal(
-            400,
-            "Context can have either entries or article_and_parent_comment, but both fields were populated.",
+            400, "Context can have either entries or article_and_parent_comment, but both fields were populated."
         )
     return comment.text
 
@@ -269,15 +242,13 @@ def _check_type(score_type: str) -> None:
 
 def _sentence_scores(served: Served, text: str) -> list[tuple[int, int, dict[str, float]]]:
     """Sentences that the model cannot read get no score."""
-    places = [
-        (match.start(), match.start() + len(match[0].rstrip())) for match in _SENTENCE.finditer(text)
-    ] or [(0, len(text))]
+    places = [(match.start(), match.start() + len(match[0].rstrip())) for match in _SENTENCE.finditer(text)] or [
+        (0, len(text))
+    ]
     if len(places) > MAX_BATCH:
         places[MAX_BATCH - 1 :] = [(places[MAX_BATCH - 1][0], places[-1][1])]
     units = (
-        range(len(text) + 1)
-        if text.isascii()
-        else [0, *accumulate(1 + (character > "\uffff") for character in text)]
+        range(len(text) + 1) if text.isascii() else [0, *accumulate(1 + (character > "\uffff") for character in text)]
     )
     verdicts = served.model.check_many([text[start:end] for start, end in places], threads=1)
     return [
@@ -290,9 +261,7 @@ def _sentence_scores(served: Served, text: str) -> list[tuple[int, int, dict[str
 def _span_text(text: str, span: SpanScore) -> str:
     if span.begin is None or span.end is None or not 0 <= span.begin < span.end <= _units(text):
         raise Refusal(400, "A span needs a begin and an end within the comment.")
-    return text.encode("utf-16-le", "surrogatepass")[2 * span.begin : 2 * span.end].decode(
-        "utf-16-le", "replace"
-    )
+    return text.encode("utf-16-le", "surrogatepass")[2 * span.begin : 2 * span.end].decode("utf-16-le", "replace")
 
 
 def _units(text: str) -> int:

@@ -54,9 +54,7 @@ class Call:
         self.guard.check_origin(self.headers)
         if self.store is None:
             raise Refusal(
-                409,
-                "Feedback is off, so nothing was stored. Start the server with --feedback FILE.",
-                "FEEDBACK_OFF",
+                409, "Feedback is off, so nothing was stored. Start the server with --feedback FILE.", "FEEDBACK_OFF"
             )
         return self.store
 
@@ -87,9 +85,7 @@ class Guard:
             raise Refusal(401, "The request is missing a valid API key.", "API_KEY_MISSING")
         # Digests have one length and every pair is compared, so timing tells nothing about any key.
         if not sum(
-            hmac.compare_digest(digest, key)
-            for digest in _digests(filter(None, offered))
-            for key in self._keys
+            hmac.compare_digest(digest, key) for digest in _digests(filter(None, offered)) for key in self._keys
         ):
             raise Refusal(401, "API key not valid. Please pass a valid API key.", "API_KEY_INVALID")
 
@@ -99,9 +95,7 @@ class Guard:
             return
         site = headers["origin"].partition("://")[2]
         # A site can point its own name at this machine, so a matching Host counts only if it is no such name.
-        if not site or not (
-            site == self._public_host or (site == headers.get("host") and _is_local_name(site))
-        ):
+        if not site or not (site == self._public_host or (site == headers.get("host") and _is_local_name(site))):
             raise Refusal(403, "A page on another site cannot post feedback.", "CROSS_SITE")
 
 

@@ -49,12 +49,14 @@ def run(
             access_log=False,
             log_level="warning",
             ws="none",
+            proxy_headers=False,
             server_header=False,
             timeout_keep_alive=75,
             timeout_graceful_shutdown=30,
         )
         say(
-            f"Serving {settings.model} at http://{f'[{host}]' if ':' in host else host}:{port}, with feedback {'on' if settings.feedback else 'off'}."
+            f"Serving {settings.model} at http://{f'[{host}]' if ':' in host else host}:{port}, "
+            f"with feedback {'on' if settings.feedback else 'off'}."
         )
         if workers > 1:
             Multiprocess(config, sockets=[listener]).run()

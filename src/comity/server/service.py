@@ -54,15 +54,11 @@ class Service:
             query = request.scope["query_string"].decode("latin-1")
             if route is not self.batch:  # there, each part brings its own key
                 self.guard.check_key(query, request.headers)
-            call = Call(
-                await _body(request), query, request.headers, self.live.served, self.guard, self.store
-            )
+            call = Call(await _body(request), query, request.headers, self.live.served, self.guard, self.store)
             if len(call.body) > _SMALL_BODY or call.served.model.scorer.kind == "transformer":
                 response = await self._in_turn(route, call)
             elif route.writes:
-                response = await asyncio.get_running_loop().run_in_executor(
-                    self._writing, self._respond, route, call
-                )
+                response = await asyncio.get_running_loop().run_in_executor(self._writing, self._respond, route, call)
             else:
                 response = self._respond(route, call)
         except Refusal as refusal:
@@ -102,16 +98,11 @@ class Service:
             return self._refuse(route, refusal)
         except DataError as error:
             _log.error("%s", error)
-            return self._refuse(
-                route, Refusal(503, "The feedback could not be stored. Try again.", "STORAGE_FAILED")
-            )
+            return self._refuse(route, Refusal(503, "The feedback could not be stored. Try again.", "STORAGE_FAILED"))
         except Exception as error:
             # Without the message, which could quote the comment.
             _log.error(
-                "%s in %s:\n%s",
-                type(error).__name__,
-                route.name,
-                "".join(traceback.format_tb(error.__traceback__)),
+                "%s in %s:\n%s", type(error).__name__, route.name, "".join(traceback.format_tb(error.__traceback__))
             )
             return self._refuse(route, Refusal(500, "The server failed on this request.", "INTERNAL"))
 
@@ -129,8 +120,7 @@ class Service:
                 self.guard.check_key(f"{query}&{call.query}", call.headers)
                 if route is None or part.method != "POST":
                     raise Refusal(
-                        404,
-                        "A batch can hold only POST requests to comments:analyze and comments:suggestscore.",
+                        404, "A batch can hold only POST requests to comments:analyze and comments:suggestscore."
                     )
             except Refusal as refusal:
                 return self._refuse(self.batch, refusal)

@@ -28,6 +28,4 @@ class ServerSettings:
         if "" in self.keys:
             raise SettingsError("An API key cannot be empty.")
         if self.public_url and not self.public_url.startswith(("http://", "https://")):
-            raise SettingsError(
-                f"The public URL must start with http:// or https://; got {self.public_url!r}."
-            )
+            raise SettingsError(f"The public URL must start with http:// or https://; got {self.public_url!r}.")

@@ -53,7 +53,7 @@ def is_capital(code: int) -> bool:
 @inlined
 def byte_at(data: NDArray, position: int, end: int) -> int:
     """The byte at a position; past the end of the text, a space."""
-    return np.int64(data[np.uint64(position)]) if position < end else _BLANK  # type: ignore[return-value]
+    return np.int64(data[np.uint64(position)]) if position < end else _BLANK
 
 
 @inlined
@@ -96,14 +96,14 @@ def _read_long(data: NDArray, position: int, end: int, table: NDArray) -> tuple[
         marker = _NEWLINE_MARKER if byte == ord("N") else _TAB_MARKER
         if starts_with(data, position, end, marker, 0):
             return _BLANK, position + marker.size
-        return byte, position + 1  # type: ignore[return-value]
+        return byte, position + 1
     size = 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
     if byte < 0xC2 or byte > 0xF4 or position + size > end:
         return _BLANK, position + 1
     code = byte & (0x7F >> size)
     for offset in range(1, size):
         code = code << 6 | data[position + offset] & 0x3F
-    return code, position + size  # type: ignore[return-value]
+    return code, position + size
 
 
 @inlined

@@ -97,19 +97,15 @@ def character_offsets(text: str, byte_offsets: NDArray) -> NDArray:
 
 def _check_size(size: int, subject: str) -> None:
     if size > MAX_TEXT_BYTES:
-        raise DataError(
-            f"{subject} has {size:,} bytes; the limit is {MAX_TEXT_BYTES:,}. Split it into parts."
-        )
+        raise DataError(f"{subject} has {size:,} bytes; the limit is {MAX_TEXT_BYTES:,}. Split it into parts.")
 
 
 def _as_list_or_arrow(texts: Any) -> Any:
     if type(texts) is list:
         return texts
     if isinstance(texts, str | bytes):
-        raise TypeError(
-            "Expected a list or column of texts, not one string. Pass [text], or use check(text)."
-        )
-    shape = getattr(texts, "shape", (0,))
+        raise TypeError("Expected a list or column of texts, not one string. Pass [text], or use check(text).")
+    shape: tuple[int, ...] = getattr(texts, "shape", (0,))
     if len(shape) == 2 and shape[1] == 1:
         return np.asarray(texts, object)[:, 0].tolist()
     if len(shape) != 1 or isinstance(texts, Mapping) or not isinstance(texts, Iterable):
@@ -131,9 +127,7 @@ def _checked(text: Any, row: int) -> str | None:
     is_nan = isinstance(text, float | np.floating) and math.isnan(text)
     if text is None or is_nan or type(text).__name__ in ("NAType", "NaTType"):
         return None
-    raise TypeError(
-        f"Text {row} has type {type(text).__name__}. Texts must be strings, or None where missing."
-    )
+    raise TypeError(f"Text {row} has type {type(text).__name__}. Texts must be strings, or None where missing.")
 
 
 def _pack_list(texts: list[Any], first_row: int) -> Packed:

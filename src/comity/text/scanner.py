@@ -5,16 +5,10 @@ from numpy.typing import NDArray
 
 from comity.compiled.jit import helper, inlined, kernel
 from comity.compiled.keys import key_of, short_key
-from comity.compiled.machine import (
-    WINDOW,
-    bytes_between,
-    bytes_repeated,
-    load_eight,
-    store_eight,
-    trailing_zeros,
-)
+from comity.compiled.machine import load_eight, store_eight, trailing_zeros
 from comity.text import characters as chars
 from comity.text.characters import byte_at, class_of, folded, is_digit, is_letter, read, starts_with, write
+from comity.text.plain import REACH, plain_tokens
 from comity.text.words import MAX_WORD, gather, spell, symbol_starts_word, tag_end
 
 # Kinds of token. Those up to UNSPACED are words of some language.
@@ -37,35 +31,10 @@ def _byte_set(members: str) -> NDArray:
 _HTTP, _HTTPS, _WWW = _ascii("http://"), _ascii("https://"), _ascii("www.")
 _MENTION_SPELLING, _LINK_SPELLING = _ascii("@user"), _ascii("<link>")
 _IS_TOKEN = _byte_set('.!?"')
-_IS_IGNORED = _byte_set(" \t\r\n,:;()[]{}-=/|+%^>\\'")
-_ENDS_ANY_WORD = _byte_set(' \t\r\n,;()[]{}-=/|+%^>\\?"')
-_ENDS_WORD_BEFORE_NON_LETTER = _byte_set(".!:'")
 _IS_CHAT_WORD = _byte_set("aiur")
 _LOWER_CASE = np.uint64(0x2020202020202020)
 _JOINER, _VARIATION = 0x200D, 0xFE0F
 _MAX_EMOJI_BYTES = 48
-
-
-@inlined
-def _plain_word_length(data: NDArray, position: int, end: int) -> int:
-    """The length of an ASCII word that no rule could change but lower-casing; otherwise 0.
-
-    Most tokens take this short cut, which looks at 16 bytes at once.
-    """
-    letters = bytes_between(data, position, 0x20, ord("a"), ord("z")) & (
-        (1 << min(end - position, WINDOW)) - 1
-    )
-    apostrophes = bytes_between(data, position, 0, ord("'"), ord("'")) & letters >> 1 & letters << 1
-    length = trailing_zeros(~(letters | apostrophes))
-    repeats = bytes_repeated(data, position)
-    if length >= WINDOW - 1 or repeats & repeats >> 1 & repeats >> 2 & ((1 << length) - 1):
-        return 0
-    after = byte_at(data, position + length, end)
-    if _ENDS_ANY_WORD[np.uint64(after)]:
-        return length
-    beyond = byte_at(data, position + length + 1, end)
-    is_ended = _ENDS_WORD_BEFORE_NON_LETTER[np.uint64(after)] and beyond <= ord("$")
-    return length if is_ended and not (after == ord(".") and length == 3 and repeats & 3 == 3) else 0
 
 
 @inlined
@@ -93,9 +62,7 @@ def _link_end(data: NDArray, position: int, end: int, table: NDArray) -> int:
 
 @inlined
 def _name_end(data: NDArray, position: int, end: int) -> int:
-    while position < end and (
-        is_letter(data[position]) or is_digit(data[position]) or data[position] == ord("_")
-    ):
+    while position < end and (is_letter(data[position]) or is_digit(data[position]) or data[position] == ord("_")):
         position += 1
     return position
 
@@ -117,9 +84,7 @@ def _read_cluster(
     while size < limit:
         if class_of(table, following) == attaches:
             size = write(letters, size, following)
-        elif (
-            following == _JOINER and class_of(table, read(data, after, end, table)[0]) == chars.EMOJI == kind
-        ):
+        elif following == _JOINER and class_of(table, read(data, after, end, table)[0]) == chars.EMOJI == kind:
             joined, after = read(data, after, end, table)
             size = write(letters, write(letters, size, _JOINER), joined)
         elif following != _VARIATION:
@@ -129,7 +94,7 @@ def _read_cluster(
     return position, size, UNSPACED if kind == chars.UNSPACED else EMOJI
 
 
-@helper
+@inlined
 def _read_token(
     data: NDArray,
     begin: int,
@@ -160,7 +125,8 @@ def _read_token(
         return name_end, _copy(letters, size, _MENTION_SPELLING), MENTION
     if data[position] == ord("<"):
         return max(after, tag_end(data, position, end)), size, _NOTHING
-    if plain < 0x80 and _IS_TOKEN[plain]:
+    is_in_name = code == ord(".") and is_letter(byte_at(data, after, end))
+    if plain < 0x80 and _IS_TOKEN[plain] and not is_in_name:
         return after, write(letters, size, plain), PUNCTUATION
     return after, size, _NOTHING
 
@@ -191,9 +157,7 @@ def _spaced_run(data: NDArray, marks: NDArray, letters: NDArray, first: int, cou
 
 
 @helper
-def _join_spaced_letters(
-    data: NDArray, marks: NDArray, keys: NDArray, letters: NDArray, first: int, count: int
-) -> int:
+def _join_spaced_letters(data: NDArray, marks: NDArray, keys: NDArray, letters: NDArray, first: int, count: int) -> int:
     """Make one token of "w o r d" or "w.o.r.d", in place. Return the new count of tokens."""
     kept = token = first
     while token < count:
@@ -203,6 +167,39 @@ def _join_spaced_letters(
         marks[kept, SPELLING], marks[kept, KIND] = marks[token, SPELLING], marks[token, KIND]
         kept, token = kept + 1, token + run
     return kept
+
+
+@inlined
+def _is_retweet_mark(data: NDArray, marks: NDArray, token: int) -> bool:
+    start = marks[token, START]
+    return marks[token, END] - start == 2 and data[start] == ord("R") and data[start + 1] == ord("T")
+
+
+@inlined
+def _append(
+    marks: NDArray,
+    keys: NDArray,
+    count: int,
+    start: int,
+    stop: int,
+    size: int,
+    after: int,
+    kind: int,
+    key: int,
+    previous: int,
+    singles: int,
+) -> tuple[int, int, int]:
+    """Add a token spelled `letters[size:after]`. Return the new count and size, and how many single letters ran.
+
+    Only one of a run of punctuation is kept, and no full stop after an initial. It has no branch to mispredict.
+    """
+    slot = np.uint64(count)
+    marks[slot, START], marks[slot, END], marks[slot, SPELLING], marks[slot, KIND] = start, stop, size, kind
+    keys[slot] = key
+    is_initial = (singles > 0) & (key == short_key(np.uint64(ord(".")), np.uint64(0), 1, 0))
+    is_kept = (kind != PUNCTUATION) | ((key != previous) & (not is_initial))
+    singles = (singles + is_kept) * ((after - size == 1) & (kind == WORD) | (not is_kept))
+    return count + is_kept, size + (after - size) * is_kept, singles
 
 
 @kernel
@@ -219,68 +216,49 @@ def scan(
 ) -> int:
     """Tokenise the texts between `offsets`, filling `rows`, `marks`, `keys` and `letters`. Return the count."""
     count = size = 0
-    short_cut_end = data.size - WINDOW - 1
     for row in range(offsets.size - 1):
         first = rows[row] = count
         position = begin = offsets[row]
         end = offsets[row + 1]
-        hashtag_goes_on, singles, is_spaced = -1, 0, False
+        hashtag_goes_on, next_short_cut = -1, position
+        previous, singles, is_spaced = np.uint64(0), 0, False
         while position < end:
-            start, spelling, byte = position, size, np.int64(data[np.uint64(position)])
-            is_plain = is_letter(byte) and position < short_cut_end and position != hashtag_goes_on
-            length = _plain_word_length(data, position, end) if is_plain else 0
-            if length:
-                low, high = (
-                    load_eight(data, position) | _LOWER_CASE,
-                    load_eight(data, position + 8) | _LOWER_CASE,
-                )
-                store_eight(letters, size, low)
-                store_eight(letters, size + 8, high)
-                key, kind = short_key(low, high, length, 0), WORD
-                stop, size = position + length, size + length
-                position = stop + (byte_at(data, stop, end) == ord(" "))
-            elif _IS_IGNORED[np.uint64(byte)]:
-                position += 1
-                continue
-            else:
-                if _IS_TOKEN[np.uint64(byte)]:
-                    position, size, kind = position + 1, write(letters, size, byte), PUNCTUATION
-                else:
-                    in_hashtag = position == hashtag_goes_on
-                    position, size, kind = _read_token(
-                        data, begin, position, end, in_hashtag, keep_accents, table, word, letters, size
+            byte = np.int64(data[np.uint64(position)])
+            if position >= next_short_cut and byte < 0x80 and position + REACH <= data.size:
+                starts, lasts, length, trouble = plain_tokens(data, position, end)
+                while starts:
+                    start, stop = position + trailing_zeros(starts), position + trailing_zeros(lasts) + 1
+                    starts, lasts = starts & (starts - 1), lasts & (lasts - 1)
+                    low, high = (load_eight(data, start) | _LOWER_CASE, load_eight(data, start + 8) | _LOWER_CASE)
+                    store_eight(letters, size, low)
+                    store_eight(letters, size + 8, high)
+                    key, kind = (short_key(low, high, stop - start, 0), WORD if low & np.uint64(0x40) else PUNCTUATION)
+                    count, size, singles = _append(
+                        marks, keys, count, start, stop, size, size + stop - start, kind, key, previous, singles
                     )
-                    if byte == ord("#") or (in_hashtag and kind == WORD):
-                        hashtag_goes_on = position
-                    if kind == _NOTHING:
-                        continue
-                stop, key = position, key_of(letters, spelling, size)
-                if kind == PUNCTUATION:
-                    # Keep one of a run, and no full stop of an abbreviation or a file name.
-                    is_inner = byte == ord(".") and (singles > 0 or is_letter(byte_at(data, position, end)))
-                    if is_inner or (count > first and keys[count - 1] == key):
-                        size = spelling
-                        continue
-                elif kind == MENTION and count > first and _is_retweet_mark(data, marks, count - 1):
-                    count -= 1
-                    spelling = marks[count, SPELLING]
-                    size = _copy(letters, spelling, _MENTION_SPELLING)
-            slot = np.uint64(count)
-            marks[slot, START], marks[slot, END] = start, stop
-            marks[slot, SPELLING], marks[slot, KIND] = spelling, kind
-            keys[slot] = key
-            count += 1
-            singles = (singles + 1) * ((size - spelling == 1) & (kind == WORD))
-            is_spaced |= singles >= 3
+                    previous, is_spaced = key, is_spaced | (singles >= 3)
+                position, next_short_cut = position + length, position + trouble
+                continue
+
+            start, in_hashtag = position, position == hashtag_goes_on
+            position, after, kind = _read_token(
+                data, begin, position, end, in_hashtag, keep_accents, table, word, letters, size
+            )
+            if byte == ord("#") or (in_hashtag and kind == WORD):
+                hashtag_goes_on, next_short_cut = position, position + 1
+            if kind == _NOTHING:
+                continue
+            key = key_of(letters, size, after)
+            if kind == MENTION and count > first and _is_retweet_mark(data, marks, count - 1):
+                count, size = count - 1, np.int64(marks[count - 1, SPELLING])
+                after = _copy(letters, size, _MENTION_SPELLING)
+            count, size, singles = _append(
+                marks, keys, count, start, position, size, after, kind, key, previous, singles
+            )
+            previous, is_spaced = key, is_spaced | (singles >= 3)
         marks[count, SPELLING] = size
         if is_spaced:
             count = _join_spaced_letters(data, marks, keys, letters, first, count)
     rows[offsets.size - 1] = count
     marks[count, SPELLING] = size
     return count
-
-
-@inlined
-def _is_retweet_mark(data: NDArray, marks: NDArray, token: int) -> bool:
-    start = marks[token, START]
-    return marks[token, END] - start == 2 and data[start] == ord("R") and data[start + 1] == ord("T")

@@ -45,26 +45,18 @@ class Words(NamedTuple):
     @classmethod
     def concatenate(cls, parts: list["Words"]) -> "Words":
         parts = parts or [cls.of([])]
-        words = cls.from_bytes(
-            b"".join(map(cls.to_bytes, parts)), np.concatenate([part.sizes for part in parts])
-        )
+        words = cls.from_bytes(b"".join(map(cls.to_bytes, parts)), np.concatenate([part.sizes for part in parts]))
         words.kinds[:] = np.concatenate([part.kinds for part in parts])
         return words
 
     @classmethod
     def restore(cls, arrays: Arrays) -> "Words":
-        letters, sizes = (
-            arrays.get("words.letters", np.uint8, None),
-            arrays.get("words.sizes", np.uint32, None),
-        )
+        letters, sizes = (arrays.get("words.letters", np.uint8, None), arrays.get("words.sizes", np.uint32, None))
         require(sizes.sum(dtype=np.int64) == len(letters) < 2**31, "the words do not match their sizes")
         return cls.from_bytes(letters, sizes)
 
     def arrays(self) -> dict[str, NDArray]:
-        return {
-            "words.letters": np.frombuffer(self.to_bytes(), np.uint8),
-            "words.sizes": self.sizes.astype(np.uint32),
-        }
+        return {"words.letters": np.frombuffer(self.to_bytes(), np.uint8), "words.sizes": self.sizes.astype(np.uint32)}
 
     @property
     def kinds(self) -> NDArray:
@@ -85,9 +77,7 @@ class Words(NamedTuple):
         positions, bounds = ranges(self.marks[indices, SPELLING], self.marks[indices + 1, SPELLING])
         marks = self.marks[np.append(indices, -1)]
         marks[:, SPELLING] = bounds
-        return Words(
-            marks, self.keys[indices], np.append(self.letters[positions], np.zeros(PADDING, np.uint8))
-        )
+        return Words(marks, self.keys[indices], np.append(self.letters[positions], np.zeros(PADDING, np.uint8)))
 
 
 class Tokens(NamedTuple):
@@ -128,9 +118,7 @@ class Tokeniser:
         try:
             re.compile(self.pattern or "")
         except re.error as error:
-            raise SettingsError(
-                f"The token pattern {self.pattern!r} is not a regular expression: {error}."
-            ) from None
+            raise SettingsError(f"The token pattern {self.pattern!r} is not a regular expression: {error}.") from None
 
     def __call__(self, texts: Packed) -> Tokens:
         if self.pattern:
@@ -140,9 +128,7 @@ class Tokeniser:
         marks, keys = np.empty((capacity, 4), np.int32), np.empty(capacity, np.uint64)
         letters = np.empty(_MAX_GROWTH * capacity + PADDING, np.uint8)
         word = np.empty(MAX_WORD + MAX_RUN, np.int32)
-        count = scan(
-            texts.data, texts.offsets, self.keep_accents, unicode_table(), word, rows, marks, keys, letters
-        )
+        count = scan(texts.data, texts.offsets, self.keep_accents, unicode_table(), word, rows, marks, keys, letters)
         return Tokens(texts, rows, Words(marks[: count + 1], keys[:count], letters))
 
     def split(self, text: str) -> list[str]:

@@ -90,9 +90,7 @@ def _letter_for_symbol(data: NDArray, start: int, position: int, after: int, end
         is_currency = is_capital(before) and not ahead and following != ord("$")
         return 0 if is_currency or is_digit(before) else ord("s")
     if symbol == ord("@"):
-        is_address = byte_at(data, after + ahead, end) == ord(".") and is_letter(
-            byte_at(data, after + ahead + 1, end)
-        )
+        is_address = byte_at(data, after + ahead, end) == ord(".") and is_letter(byte_at(data, after + ahead + 1, end))
         return 0 if is_address or is_digit(following) or position - start > 8 else ord("a")
     if symbol == ord("!"):
         # "wow!great" is two words that lack a space.
@@ -112,11 +110,7 @@ def _has_partner(data: NDArray, position: int, end: int, run: int) -> bool:
     if data[position] == ord("_") and run == 1:
         # Tell st_u_pid from the identifier my_long_name, and from s_p_a_c_e_d letters.
         rest = _letters_ahead(data, partner + 1, end)
-        return (
-            min(inside, rest) <= 2
-            and byte_at(data, partner + 1 + rest, end) != ord("_")
-            and inside + rest != 2
-        )
+        return min(inside, rest) <= 2 and byte_at(data, partner + 1 + rest, end) != ord("_") and inside + rest != 2
     return run <= 3
 
 

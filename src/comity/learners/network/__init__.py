@@ -44,9 +44,7 @@ def _inherited(task: Task, words: Words) -> tuple[Words, Weights]:
     assert task.start_from is not None
     parent = task.start_from.scorer
     if not isinstance(parent, NetworkScorer):
-        raise SettingsError(
-            f"Only a network can be adapted, and that model is {parent.kind}. Start from 'default'."
-        )
+        raise SettingsError(f"Only a network can be adapted, and that model is {parent.kind}. Start from 'default'.")
     weights = parent.weights.dequantised()
     new = words.take(np.flatnonzero(find_all(new_table(parent.words.keys), words.keys) < 0))
     sources, factors, shifts = (np.array(column) for column in zip(*task.start_outputs, strict=True))
@@ -60,13 +58,13 @@ def _inherited(task: Task, words: Words) -> tuple[Words, Weights]:
 LEARNER = Learner(
     fit,
     params={
-        "epochs": 3.0,
+        "epochs": 2.0,
         "learning_rate": 0.003,
         "vector_rate": 0.1,
         "dropout": 0.2,
-        "word_dropout": 2.0,
+        "word_dropout": 6.0,
         "adaptation": 0.2,
     },
-    grid={"epochs": [2.0, 3.0, 5.0], "word_dropout": [2.0, 6.0], "class_weight": ["none", "sqrt"]},
+    grid={"epochs": [1.5, 2.0, 3.0, 5.0], "word_dropout": [2.0, 6.0, 15.0], "class_weight": ["none", "sqrt"]},
     uses_features=False,
 )

@@ -13,13 +13,7 @@ _ZERO, _ONE, _TOP = np.float32(0), np.float32(1), np.float32(GATE_LIMIT)
 
 @kernel
 def gather_batch(
-    rows: NDArray,
-    ids: NDArray,
-    batch: NDArray,
-    slots: NDArray,
-    words: NDArray,
-    tokens: NDArray,
-    bounds: NDArray,
+    rows: NDArray, ids: NDArray, batch: NDArray, slots: NDArray, words: NDArray, tokens: NDArray, bounds: NDArray
 ) -> int:
     """List a batch's distinct `words`, and its `tokens` as positions among them. Return how many words."""
     count = size = bounds[0] = 0
@@ -36,13 +30,7 @@ def gather_batch(
 
 @kernel
 def embed(
-    words: NDArray,
-    own_rows: NDArray,
-    bounds: NDArray,
-    buckets: NDArray,
-    own: NDArray,
-    pieces: NDArray,
-    out: NDArray,
+    words: NDArray, own_rows: NDArray, bounds: NDArray, buckets: NDArray, own: NDArray, pieces: NDArray, out: NDArray
 ) -> None:
     """Each word's own vector (zero where its row is -1), beside the scaled sum of its subwords' vectors."""
     split = np.uint64(own.shape[1])
@@ -149,9 +137,7 @@ def clip_backward(values: NDArray, gradients: NDArray) -> None:
 
 
 @kernel
-def step_rows(
-    table: NDArray, energy: NDArray, rows: NDArray, gradients: NDArray, rate: float, limit: float
-) -> None:
+def step_rows(table: NDArray, energy: NDArray, rows: NDArray, gradients: NDArray, rate: float, limit: float) -> None:
     """RMSprop with one running average per row, so that a step touches only the rows in use."""
     width, bound = table.shape[1], np.float32(limit)
     for index in range(rows.size):
@@ -169,9 +155,7 @@ def step_rows(
 
 
 @kernel
-def step_adam(
-    values: NDArray, gradients: NDArray, means: NDArray, squares: NDArray, rate: float, step: int
-) -> None:
+def step_adam(values: NDArray, gradients: NDArray, means: NDArray, squares: NDArray, rate: float, step: int) -> None:
     size = np.float32(rate * math.sqrt(1 - 0.99**step) / (1 - 0.9**step))
     for index in range(values.size):
         means[index] += np.float32(0.1) * (gradients[index] - means[index])

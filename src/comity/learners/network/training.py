@@ -47,9 +47,7 @@ class Pass(NamedTuple):
     margins: NDArray
 
 
-def random_weights(
-    words: int, outputs: int, random: np.random.Generator, *, sizes: dict[str, int]
-) -> Weights:
+def random_weights(words: int, outputs: int, random: np.random.Generator, *, sizes: dict[str, int]) -> Weights:
     channels, hidden, inputs = CHANNELS, sizes["hidden"], sizes["word_size"] + sizes["subword_size"]
 
     def normal(spread: float, *shape: int) -> NDArray:
@@ -80,23 +78,14 @@ class Trainer:
         self._lengths = np.diff(corpus.rows)
 
     def forward(
-        self,
-        batch: NDArray,
-        hidden_words: Callable[[NDArray], NDArray] | None = None,
-        kept: NDArray | float = 1.0,
+        self, batch: NDArray, hidden_words: Callable[[NDArray], NDArray] | None = None, kept: NDArray | float = 1.0
     ) -> Pass:
         """`hidden_words` picks the words that go without their own vector; `kept` scales the channels."""
         weights, size = self.weights, self._lengths[batch].sum()
         dtype, channels = weights.cell_weights.dtype, len(weights.hidden_weights)
-        words, tokens, bounds = (
-            np.empty(size, np.int32),
-            np.empty(size, np.int32),
-            np.empty(len(batch) + 1, np.int64),
-        )
+        words, tokens, bounds = (np.empty(size, np.int32), np.empty(size, np.int32), np.empty(len(batch) + 1, np.int64))
         words = words[
-            : kernels.gather_batch(
-                self.corpus.rows, self.corpus.ids, batch, self._slots, words, tokens, bounds
-            )
+            : kernels.gather_batch(self.corpus.rows, self.corpus.ids, batch, self._slots, words, tokens, bounds)
         ]
         own_rows = self._own_rows[words]
         if hidden_words is not None:
@@ -106,10 +95,7 @@ class Trainer:
         cells = vectors @ weights.cell_weights
         cells += weights.cell_bias
         cells = cells.reshape(len(words), 2, channels)
-        states, peaks = (
-            np.empty((size + len(batch), channels), dtype),
-            np.empty((len(batch), channels), dtype),
-        )
+        states, peaks = (np.empty((size + len(batch), channels), dtype), np.empty((len(batch), channels), dtype))
         kernels.recur(bounds, tokens, cells, states, peaks)
         hidden = np.maximum((peaks * kept) @ weights.hidden_weights + weights.hidden_bias, 0)
         margins = hidden @ weights.output_weights + weights.output_bias
@@ -121,16 +107,11 @@ class Trainer:
         hidden = (margin_gradients @ weights.output_weights.T) * (run.hidden > 0)
         peaks = (hidden @ weights.hidden_weights.T) * run.kept
         cells, carried = np.zeros_like(run.cells), np.empty_like(peaks[0])
-        kernels.recur_backward(
-            run.bounds, run.tokens, run.cells, run.states, run.peaks, peaks, carried, cells
-        )
+        kernels.recur_backward(run.bounds, run.tokens, run.cells, run.states, run.peaks, peaks, carried, cells)
         kernels.clip_backward(run.cells.reshape(-1), cells.reshape(-1))
         cells = cells.reshape(len(cells), len(weights.cell_bias))
         vectors = cells @ weights.cell_weights.T
-        subwords, buckets = (
-            np.empty_like(weights.subword_vectors),
-            np.empty(len(weights.subword_vectors), np.int32),
-        )
+        subwords, buckets = (np.empty_like(weights.subword_vectors), np.empty(len(weights.subword_vectors), np.int32))
         count = kernels.spread_to_subwords(
             run.words, self._bucket_bounds, self._buckets, vectors, self._slots, buckets, subwords
         )
@@ -186,17 +167,13 @@ class Trainer:
             ):
                 kernels.step_rows(table, energy, used, gradient, pace * schedule.vector_rate, VECTOR_LIMIT)
             for array, gradient, moment in zip(weights[2:], gradients[2:], moments, strict=True):
-                kernels.step_adam(
-                    array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step
-                )
+                kernels.step_adam(array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step)
             progress("Training the network", done, len(order))
 
     def _batches(self, rows: NDArray, size: int) -> Iterator[NDArray]:
         """Up to `size` rows at a time; fewer where they are long, which bounds the memory for their states."""
         ends, start = np.cumsum(self._lengths[rows]), 0
         while start < len(rows):
-            stop = min(
-                start + size, max(int(np.searchsorted(ends, ends[start] + _MAX_BATCH_TOKENS)), start + 1)
-            )
+            stop = min(start + size, max(int(np.searchsorted(ends, ends[start] + _MAX_BATCH_TOKENS)), start + 1))
             yield rows[start:stop]
             start = stop

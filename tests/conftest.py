@@ -1,0 +1,89 @@
+import csv
+import functools
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import comity
+
+ROOT = Path(__file__).parents[1]
+EXAMPLES = ROOT / "examples" / "comments.csv"
+COMMAND = [sys.executable, "-m", "comity"]
+LEARNERS = ["bayes", "svm", "logistic", "forest", "xgboost", "network"]
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
+settings.register_profile("thorough", deadline=None, max_examples=20_000, database=None)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+with EXAMPLES.open(encoding="utf-8", newline="") as file:
+    TEXTS, LABELS = map(list, zip(*list(csv.reader(file))[1:], strict=True))
+# A second and a third way to label the same texts, which a model can learn.
+THREE_CLASSES = ["question" if "?" in text else label for text, label in zip(TEXTS, LABELS, strict=True)]
+TWO_LABELS = {
+    "rude": [np.nan if row % 7 == 0 else label == "rude" for row, label in enumerate(LABELS)],
+    "personal": ["you" in text.lower() for text in TEXTS],
+}
+TASKS = {"binary": LABELS, "classes": THREE_CLASSES, "labels": TWO_LABELS}
+
+
+@functools.cache
+def trained(learner, task="binary", **options):
+    return comity.TextClassifier(learner, **options).fit(TEXTS, TASKS[task]).model_
+
+
+def run(*arguments, input=None, fails=False, **options):
+    """Run the command line in a process of its own."""
+    result = subprocess.run(
+        [*COMMAND, *map(str, arguments)], input=input, capture_output=True, encoding="utf-8", timeout=240, **options
+    )
+    assert "Traceback" not in result.stderr, result.stderr
+    assert (result.returncode != 0) == fails, result.stderr
+    return result
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+@pytest.fixture(scope="session")
+def model():
+    return comity.load()
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public corpora are not in ../shared/data")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        pytest.skip("Chromium is not on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """A page that fails the test on any error in its console, and lists what it fetched."""
+    page, errors = browser.new_page(), []
+    page.requested = []
+    page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("request", lambda request: page.requested.append(request.url))
+    yield page
+    page.close()
+    assert errors == []

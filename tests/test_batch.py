@@ -1,0 +1,191 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+import threading
+import time
+
+import distributed
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from conftest import COMMAND, EXAMPLES, TEXTS, json_lines, run, trained
+
+import comity
+from comity.batch.job import Job
+from comity.batch.shards import score_shards
+from comity.batch.streaming import score_stream
+from comity.data.formats import ReadOptions, find_files
+from comity.data.reading import read_whole
+
+MIXED = ["thanks a lot", "you idiot", None, "Das ist wirklich nicht so schlimm"]
+
+
+def scored(tmp_path, table, model, name="out.parquet", **options):
+    pq.write_table(pa.table(table), tmp_path / "in.parquet", row_group_size=20_000)
+    score_stream([str(tmp_path / "in.parquet")], str(tmp_path / name), Job(model, **options), threads=3)
+    return read_whole([tmp_path / name], ReadOptions())[0]
+
+
+def test_every_row_comes_out_once_and_in_order(tmp_path, model):
+    texts = TEXTS * 200
+    result = scored(tmp_path, {"id": range(len(texts)), "text": texts}, model)
+    assert result.schema.names == ["id", "text", *model.labels, "prediction", "flagged", "judged"]
+    assert result["id"].to_pylist() == list(range(len(texts)))
+    np.testing.assert_array_equal(np.transpose(result.select(model.labels).columns), model.score(texts))
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.xlsx", "out.feather"])
+def test_unreadable_and_missing_are_not_clean(tmp_path, model, name):
+    result = scored(tmp_path, {"text": MIXED}, model, name, spans=True, redact=True).to_pydict()
+    assert result["prediction"] == ["neither", "offensive", "unknown", "unknown"]
+    assert [flag and str(flag).lower() for flag in result["flagged"]][1:] == ["true", None, None]
+    assert result["toxicity"][2] is None
+    assert float(result["toxicity"][1]) == pytest.approx(model.check(MIXED[1]).scores["toxicity"], abs=1e-6)
+    assert result["redacted"][1].endswith("*****")
+
+
+def test_filters_and_columns(tmp_path, model):
+    table = {"id": [1, 2, 3, 4], "text": MIXED}
+    assert scored(tmp_path, table, model, keep="clean")["id"].to_pylist() == [1]
+    flagged = scored(tmp_path, table, model, keep="flagged", columns=("ID",), spans=True)
+    assert (flagged.schema.names[:2], flagged["id"].to_pylist()) == (["id", "toxicity"], [2])
+    assert flagged["spans"][0].as_py()[-1]["end"] == 9
+    assert scored(tmp_path, table, model, "out.txt", keep="clean")["text"].to_pylist() == ["thanks a lot"]
+
+
+def test_an_input_column_is_never_overwritten(tmp_path, model):
+    result = scored(tmp_path, {"text": ["hello"], "toxicity": ["mine"], "Flagged": [7]}, model).to_pylist()[0]
+    assert (result["toxicity"], result["Flagged"], result["comity_flagged"]) == ("mine", 7, False)
+
+
+def test_trained_models_and_empty_files(tmp_path):
+    assert scored(tmp_path, {"text": ["you stupid idiot", None]}, trained("svm", "labels"))[
+        "prediction"
+    ].to_pylist() == [["rude", "personal"], None]
+    assert scored(tmp_path, {"text": pa.array([], pa.string())}, trained("svm"), "out.csv").schema.names[1:3] == [
+        "ok",
+        "rude",
+    ]
+
+
+def test_a_bad_row_leaves_no_output_and_the_input_is_safe(tmp_path, model):
+    source = tmp_path / "in.csv"
+    source.write_text("id,text\n" + "1,fine\n" * 500_000 + "2,one,two\n")
+    with pytest.raises(comity.DataError, match="line 500002"):
+        score_stream([str(source)], str(tmp_path / "out.parquet"), Job(model))
+    with pytest.raises(comity.SettingsError, match="one of the inputs"):
+        score_stream([str(source)], str(source), Job(model))
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_full_disk_leaves_no_output(tmp_path):
+    resource = pytest.importorskip("resource")
+    (tmp_path / "in.txt").write_text("a comment\n" * 200_000)
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))  # noqa: E731
+    assert (
+        "File too large"
+        in run("score", tmp_path / "in.txt", "-o", tmp_path / "out.csv", fails=True, preexec_fn=limit).stderr
+    )
+    assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
+
+
+def piped(*arguments):
+    return subprocess.Popen(
+        [*COMMAND, "score", "-", *map(str, arguments)], stdin=-1, stdout=-1, stderr=-1, text=True, bufsize=1
+    )
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_leaves_no_output(tmp_path, number):
+    with piped("-o", tmp_path / "out.csv") as process:
+        process.stdin.write("a comment\n")
+        while not list(tmp_path.iterdir()) and process.poll() is None:
+            time.sleep(0.05)
+        time.sleep(0.1)
+        process.send_signal(number)
+        assert process.wait(30) != 0
+        assert "Traceback" not in process.stderr.read()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_pipe_is_answered_line_by_line_and_may_close():
+    with piped("--format", "jsonl") as process:
+        for text, flagged in (("hello there", False), ("you idiot", True)):
+            process.stdin.write(f"{text}\n")
+            assert json.loads(process.stdout.readline())["flagged"] is flagged
+        process.stdout.close()
+        process.stdin.write("one more\n")
+        process.stdin.close()
+        assert (
+            process.stderr.read().replace(
+                "Compiling for this machine. This happens once, and takes a few seconds.\n", ""
+            )
+            == ""
+        )
+
+
+def test_standard_input_and_formula_escaping():
+    content = "id,text\n-7,=1+1\n"
+    escaped, raw = run("score", "-", input=content), run("score", "-", "--raw", input=content)
+    assert [next(csv.DictReader(result.stdout.splitlines()))["text"] for result in (escaped, raw)] == ["'=1+1", "=1+1"]
+    assert escaped.stdout.splitlines()[1].startswith("-7,")
+    assert "before 1 cells" in escaped.stderr
+    nested = run("score", "-", "--text", "data.body", input='{"data": {"body": "you idiot"}}\n')
+    assert json_lines(nested.stdout)[0]["data"] == {"body": "you idiot"}
+
+
+def shards(folder, count, repeats=1):
+    folder.mkdir()
+    header, body = EXAMPLES.read_text().split("\n", 1)
+    for number in range(count):
+        (folder / f"{number}.csv").write_text(f"{header}\nshard {number},ok\n" + body * repeats)
+    return find_files([folder])
+
+
+def test_a_rerun_redoes_only_what_changed(tmp_path, model):
+    files, out = shards(tmp_path / "in", 3), tmp_path / "in" / "out"
+
+    def redone(model):
+        return score_shards(find_files([tmp_path / "in"]), out, Job(model)).counts["scored"]
+
+    assert [redone(model), redone(model)] == [3, 0]
+    with open(files[0], "a") as file:  # noqa: PTH123
+        file.write("one more,ok\n")
+    (out / "1.csv").write_text("cut short")
+    assert redone(model) == 2
+    assert redone(model.with_rules(block=["shard"])) == 3
+    with pytest.raises(comity.SettingsError, match="holds input files"):
+        score_shards(files, tmp_path / "in", Job(model))
+
+
+def test_a_cluster_equals_local_scoring_though_a_worker_dies(tmp_path, model):
+    files, out = shards(tmp_path / "in", 16, repeats=150), tmp_path / "cluster"
+    score_shards(files, tmp_path / "local", Job(model))
+    with distributed.LocalCluster(
+        n_workers=2,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard": False},
+    ) as cluster:
+        finished_at_kill = []
+
+        def kill_a_worker():
+            deadline = time.monotonic() + 120
+            while len(list(out.glob("*.csv"))) < 4 and time.monotonic() < deadline:
+                time.sleep(0.005)
+            os.kill(cluster.workers[0].pid, signal.SIGKILL)
+            finished_at_kill.append(len(list(out.glob("*.csv"))))
+
+        killer = threading.Thread(target=kill_a_worker)
+        killer.start()
+        run("score", tmp_path / "in", "--cluster", cluster.scheduler_address, "--output", out)
+        killer.join()
+    assert finished_at_kill[0] < len(files)
+    assert {path.name: path.read_bytes() for path in out.glob("*.csv")} == {
+        path.name: path.read_bytes() for path in (tmp_path / "local").glob("*.csv")
+    }
+    assert not list(out.glob("*.partial"))

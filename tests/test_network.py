@@ -1,0 +1,96 @@
+import numpy as np
+import pytest
+from conftest import LABELS, TEXTS, THREE_CLASSES
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+import comity
+from comity.learners.network import common_words
+from comity.learners.network.training import Schedule, Trainer, random_weights
+from comity.scorers.network import NetworkScorer, Weights
+from comity.text.corpus import Corpus
+from comity.text.packing import TextColumn
+from comity.text.tokens import Tokeniser
+
+SIZES = {"word_size": 8, "subword_size": 8, "buckets": 512, "hidden": 64}
+CORPUS = Corpus.of(TEXTS, Tokeniser())
+WORDS = common_words(CORPUS, 300)
+TRUTH = (np.array(LABELS) == "rude").astype(np.float32)[:, None]
+
+
+def fitted(targets, epochs=8):
+    random = np.random.default_rng(0)
+    trainer = Trainer(random_weights(300, 1, random, sizes=SIZES), WORDS, CORPUS)
+    trainer.fit(
+        np.arange(len(targets)), targets, np.ones_like(targets), False, Schedule(epochs, 16, 0.003, 0.1, 0.1, 1), random
+    )
+    return trainer
+
+
+def test_gradients_match_finite_differences():
+    random, batch = np.random.default_rng(1), np.arange(6)
+    weights = Weights(*(array.astype(np.float64) for array in random_weights(300, 2, random, sizes=SIZES)))
+    # Away from the clips, where training passes a gradient that the true function lacks.
+    weights.cell_bias[:] *= 0.5
+    weights.hidden_bias[:] = 0.01
+    trainer, direction = Trainer(weights, WORDS, CORPUS), random.normal(size=(6, 2))
+    run = trainer.forward(batch)
+    gradients, buckets = trainer.backward(run, direction)
+    assert run.states.max() < 1
+    for name, array, gradient in zip(Weights._fields, weights, gradients, strict=True):
+        rows = {"word_vectors": run.own_rows, "subword_vectors": buckets}.get(name)
+        if rows is not None:
+            dense = np.zeros_like(array)
+            dense[rows[rows >= 0]] = gradient[rows >= 0, : array.shape[1]]
+            gradient = dense
+        nudge, losses = 1e-7 * random.normal(size=array.shape), []
+        for step in (nudge, -2 * nudge):
+            array += step
+            losses.append((trainer.forward(batch).margins * direction).sum())
+        array += nudge
+        assert (losses[0] - losses[1]) / 2 == pytest.approx((gradient * nudge).sum(), rel=1e-3), name
+
+
+def test_integer_scorer_matches_the_float_network():
+    trainer, rows = fitted(TRUTH[:300]), np.arange(300, len(TEXTS))
+    floats = trainer.margins(rows)
+    tokens = Tokeniser()(TextColumn(TEXTS[300:]).pack(range(len(rows)))[0])
+    integers = NetworkScorer(WORDS, trainer.weights.quantised()).margins(tokens)
+    assert np.abs(expit(floats) - expit(integers)).mean() < 0.01
+    assert roc_auc_score(TRUTH[rows], integers) == pytest.approx(roc_auc_score(TRUTH[rows], floats), abs=0.002)
+
+
+def test_soft_labels_are_learnt_as_they_are():
+    scores = expit(fitted(0.3 + 0.4 * TRUTH, epochs=15).margins(np.arange(len(TEXTS))))
+    assert (scores[TRUTH == 0].mean(), scores[TRUTH == 1].mean()) == pytest.approx((0.3, 0.7), abs=0.04)
+
+
+def test_adapting_beats_starting_afresh_on_few_labels():
+    def auc(**options):
+        scores = comity.TextClassifier(**options).fit(TEXTS[::8], LABELS[::8]).predict_proba(TEXTS[1::2])[:, 1]
+        return roc_auc_score(TRUTH[1::2], scores)
+
+    assert auc(start_from="default") > max(auc(learner="network"), auc(learner="svm")) + 0.05
+
+
+def test_adapting_to_the_users_own_classes():
+    fitted = comity.TextClassifier(start_from="default").fit(TEXTS, THREE_CLASSES)
+    assert fitted.predict(["Where do I find the manual?", "You are a moron.", "Thanks for the help."]).tolist() == [
+        "question",
+        "rude",
+        "ok",
+    ]
+
+
+def test_adapting_on_one_bundled_label_keeps_the_rest(model):
+    slang = [
+        f"{start} grobnak{end}"
+        for start in ("you", "what a", "such a", "go away", "ok", "typical")
+        for end in ("", " lol", " again")
+    ]
+    adapted = comity.TextClassifier(start_from="default").fit(slang, {"toxicity": [1] * len(slang)}).model_
+    assert (adapted.labels, adapted.thresholds) == (model.labels, model.thresholds)
+    assert [m.check("he is a grobnak").prediction for m in (model, adapted)] == ["neither", "offensive"]
+    # The labels were all of one side, yet little else has moved.
+    assert np.abs(adapted.score(TEXTS) - model.score(TEXTS)).mean(axis=0).max() < 0.06
+    assert adapted.check("I will find you and kill you").scores["threat"] > 0.5

@@ -1,0 +1,183 @@
+import httplib2
+import pytest
+from conftest import trained
+from googleapiclient import discovery
+from googleapiclient.errors import HttpError
+from serving import server
+
+from comity.data.feedback import FeedbackStore
+
+ANALYZE, SUGGEST = "/v1alpha1/comments:analyze?key=secret", "/v1alpha1/comments:suggestscore?key=secret"
+
+
+def request(text="you idiot", **fields):
+    return {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}} | fields
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    path = tmp_path_factory.mktemp("perspective") / "feedback.db"
+    with server("--feedback", path, COMITY_API_KEYS="other,secret") as client, FeedbackStore(path) as client.store:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def google(client):
+    address = f"{client.base_url}/$discovery/rest?version=v1alpha1"
+    http = httplib2.Http(proxy_info=None)
+    return discovery.build("commentanalyzer", "v1alpha1", http, address, developerKey="secret", static_discovery=False)
+
+
+def test_googles_client_analyses_and_suggests(google, client, model):
+    score = {"value": model.check("you idiot").scores["toxicity"], "type": "PROBABILITY"}
+    assert google.comments().analyze(body=request(clientToken="t")).execute() == {
+        "attributeScores": {
+            "TOXICITY": {"summaryScore": score, "spanScores": [{"begin": 0, "end": 9, "score": score}]}
+        },
+        "languages": ["en"],
+        "detectedLanguages": ["en"],
+        "clientToken": "t",
+    }
+    body = {"comment": {"text": "Fine 🙂 but noob"}, "communityId": "forum"}
+    body["attributeScores"] = {
+        "TOXICITY": {"summaryScore": {"value": 1}},
+        "INSULT": {"spanScores": [{"begin": 12, "end": 16, "score": {"value": 1}}]},
+    }
+    google.comments().suggestscore(body=body).execute()
+    assert [entry[1:4] for entry in client.store.entries()[-2:]] == [
+        ("Fine 🙂 but noob", {"toxicity": 1}, "forum"),
+        ("noob", {"insult": 1}, "forum"),
+    ]
+
+
+def test_googles_client_batches(google, model):
+    texts, answers = ["thanks", "you idiot, é\n" + "and a long id " * 200, ""], {}
+    batch = google.new_batch_http_request(lambda text, answer, error: answers.update({text: answer or error}))
+    for text in texts:
+        batch.add(google.comments().analyze(body=request(text)), request_id=text or "empty")
+    batch.execute()
+    for text in texts[:2]:
+        assert (
+            answers[text]["attributeScores"]["TOXICITY"]["summaryScore"]["value"]
+            == model.check(text).scores["toxicity"]
+        )
+    assert isinstance(answers["empty"], HttpError)
+    assert answers["empty"].error_details[0]["errorType"] == "COMMENT_EMPTY"
+
+
+def test_sentence_spans_count_utf16_units(client):
+    scores = client.post(ANALYZE, json=request("Nice 🙂 work. You idiot!  Bye", spanAnnotations=True)).json()[
+        "attributeScores"
+    ]
+    spans = scores["TOXICITY"]["spanScores"]
+    assert [(span["begin"], span["end"], span["score"]["value"] > 0.5) for span in spans] == [
+        (0, 13, False),
+        (14, 24, True),
+        (26, 29, False),
+    ]
+
+
+def test_spellings_that_real_clients_send(client):
+    names = ["TOXICITY@6", "INSULT_EXPERIMENTAL", "SEVERE_TOXICITY"]
+    body = {
+        "comment": {"text": "hi"},
+        "requested_attributes": dict.fromkeys(names),
+        "doNotStore": "true",
+        "languages": [],
+        "client_token": "t",
+        "sessionId": None,
+    }
+    answer = client.post(ANALYZE + "&alt=json&prettyPrint=false", json=body).json()
+    assert (list(answer["attributeScores"]), answer["clientToken"]) == (names, "t")
+    cut_emoji = b'{"comment": {"text": "hi \\ud83d"}, "requestedAttributes": {"THREAT": {}}, "languages": ["en-GB"]}'
+    assert client.post(ANALYZE, content=cut_emoji).is_success
+
+
+def test_scores_under_the_threshold_are_left_out(client):
+    assert (
+        "attributeScores"
+        not in client.post(
+            ANALYZE, json=request("thanks", requestedAttributes={"TOXICITY": {"score_threshold": 0.9}})
+        ).json()
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "kind", "message"),
+    [
+        (request(""), "COMMENT_EMPTY", "Comment must be non-empty."),
+        (
+            request("é" * 10241),
+            "COMMENT_TOO_LONG",
+            "Comment text was too many bytes. Value (20482) exceeded limit (20480).",
+        ),
+        (request(requestedAttributes={}), "NO_REQUESTED_ATTRIBUTES", "Missing requested_attributes"),
+        (request(requestedAttributes={"SPAM": {}}), "INVALID_REQUEST", "Unknown requested attribute: SPAM"),
+        (
+            request(languages=["de"]),
+            "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+            "Attribute TOXICITY does not support request languages: de",
+        ),
+        (
+            request("你是个笨蛋", languages=["en"]),
+            "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+            "Attribute TOXICITY does not support request languages: und",
+        ),
+        (request(comment={"text": "a", "type": "HTML"}), "INVALID_REQUEST", "Currently, only"),
+        (request(requestedAttributes={"TOXICITY": {"scoreType": "RAW"}}), "INVALID_REQUEST", "Only the score type"),
+        (request(context={"entries": [{}], "articleAndParentComment": {}}), "INVALID_REQUEST", "Context can have"),
+        ([], "INVALID_REQUEST", "Invalid JSON payload"),
+    ],
+)
+def test_error_bodies(client, body, kind, message):
+    response = client.post(ANALYZE, json=body)
+    error = response.json()["error"]
+    assert (response.status_code, error["code"], error["status"], error["details"][0]["errorType"]) == (
+        400,
+        400,
+        "INVALID_ARGUMENT",
+        kind,
+    )
+    assert error["message"].startswith(message)
+    assert f'comity_refusals_total{{kind="{kind}",route="analyze"}}' in client.get("/metrics").text
+
+
+def test_unsupported_attributes_can_be_dropped(client):
+    body = request(requestedAttributes={"SPAM": {}, "THREAT": {}}, dropUnsupportedAttributes=True)
+    assert list(client.post(ANALYZE, json=body).json()["attributeScores"]) == ["THREAT"]
+
+
+def test_keys_are_checked_and_never_logged(client):
+    path = ANALYZE.partition("?")[0]
+    assert [client.post(path + query, json=request()).status_code for query in ("", "?key=wrong", "?key=other")] == [
+        403,
+        400,
+        200,
+    ]
+    assert client.post(path, json=request(), headers={"X-Goog-Api-Key": "secret"}).is_success
+    assert [
+        client.post("/v1/check", json={"text": "a"}, headers={"Authorization": f"Bearer {key}"}).status_code
+        for key in ("no", "secret")
+    ] == [401, 200]
+    part = f'--b\nContent-ID: <1>\n\nPOST {path} HTTP/1.1\n\n{{"comment": {{"text": "a"}}}}\n--b--'
+    assert (
+        "403 Forbidden"
+        in client.post("/batch", content=part, headers={"Content-Type": "multipart/mixed; boundary=b"}).text
+    )
+    assert not any(secret in client.log() for secret in ("secret", "wrong", "idiot"))
+    assert "you idiot" not in [entry.text for entry in client.store.entries()]
+
+
+def test_a_users_model_serves_its_own_labels(tmp_path):
+    trained("svm").save(tmp_path / "m.comity")
+    with (
+        server("--model", tmp_path / "m.comity", "--feedback", tmp_path / "f.db") as client,
+        FeedbackStore(tmp_path / "f.db") as store,
+    ):
+        assert client.post(ANALYZE, json=request(requestedAttributes={"RUDE": {}})).is_success
+        assert client.post(ANALYZE, json=request()).status_code == 400
+        client.post("/v1/feedback", json={"text": "meh", "label": "rude"}).raise_for_status()
+        client.post(
+            SUGGEST, json={"comment": {"text": "meh"}, "attribute_scores": {"RUDE": {"summary_score": {"value": 0}}}}
+        ).raise_for_status()
+        assert store.training_table().to_pylist() == [{"id": 1, "text": "meh", "label": "ok"}]

@@ -1,0 +1,208 @@
+import contextlib
+import itertools
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import pytest
+from conftest import LABELS, TEXTS, json_lines, run, trained
+from serving import server, wait_until
+
+import comity
+from comity.data.feedback import FeedbackStore
+from comity.server.settings import MAX_BATCH, MAX_BODY_BYTES
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with server("--feedback", tmp_path_factory.mktemp("server") / "feedback.db", "--block", "kiwi") as client:
+        yield client
+
+
+def test_one_text_and_a_batch(client, model):
+    text = "🙂 what an idiot"
+    one = client.post("/v1/check", json={"text": text}).json()
+    assert one == model.check(text)._asdict() | {
+        "spans": [span._asdict() for span in model.explain(text).spans],
+        "redacted": "🙂 what an *****",
+    }
+    first, missing, blocked = client.post("/v1/check", json={"texts": [text, None, "kiwi"]}).json()["results"]
+    assert (first, missing["flagged"], missing["scores"]["toxicity"], blocked["flagged"]) == (one, None, None, True)
+    strict = client.post("/v1/check", json={"text": "hello", "thresholds": {"toxicity": 0}, "explain": False}).json()
+    assert (strict["flagged"], "spans" in strict) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("request_", "status"),
+    [
+        ({"json": {}}, 422),
+        ({"json": {"text": "a", "thresholds": {"rudeness": 0.5}}}, 422),
+        ({"json": {"texts": ["a"] * (MAX_BATCH + 1)}}, 422),
+        ({"json": {"text": "[" * 100 + '\\"{'}}, 200),
+        ({"content": b"[" * 100_000}, 400),
+        ({"content": b"\xff"}, 400),
+        ({"content": iter([b" " * 2**20] * 5)}, 413),
+    ],
+)
+def test_limits_and_bad_requests(client, request_, status):
+    assert client.post("/v1/check", **request_).status_code == status
+
+
+def test_an_oversized_body_is_refused_before_it_is_sent(client):
+    with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=10) as connection:
+        connection.sendall(
+            f"POST /v1/check HTTP/1.1\r\nHost: a\r\nContent-Length: {MAX_BODY_BYTES + 1}\r\n\r\n".encode()
+        )
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_small_requests_are_answered_during_a_huge_one(client):
+    with ThreadPoolExecutor(1) as pool:
+        huge, answered = (pool.submit(client.post, "/v1/check", json={"text": "you stupid idiot " * 200_000}), 0)
+        while not huge.done():
+            answered += client.post("/v1/check", json={"text": "hello"}).is_success
+    assert huge.result().is_success
+    assert answered > 20
+
+
+def test_another_site_cannot_post_feedback(client):
+    def status(**headers):
+        return client.post("/v1/feedback", json={"text": "a", "labels": {"toxicity": 1}}, headers=headers).status_code
+
+    assert [status(), status(Origin=str(client.base_url))] == [200, 200]
+    assert [
+        status(Origin="https://other.example"),
+        status(Origin="null"),
+        status(Origin="http://rebound.example", Host="rebound.example"),
+    ] == [403] * 3
+
+
+def test_the_page(client, page):
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.goto(str(client.base_url))
+    page.keyboard.type("🙂 <img src=x> what an idiot")
+    page.wait_for_selector("#why mark:text-is('idiot')")
+    assert page.inner_text("#why") == "🙂 <img src=x> what an idiot"
+    assert (page.inner_text("#verdict"), page.locator("#scores output").count()) == ("Flagged: offensive", 6)
+    page.fill("#comment", "Das ist wirklich sehr schön")
+    page.wait_for_selector("#verdict:has-text('Not judged')")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+    assert all(url.startswith((str(client.base_url), "data:")) for url in page.requested)
+
+
+def test_schemathesis_finds_no_fault(client, tmp_path):
+    checks = "not_a_server_error,response_schema_conformance"
+    command = [
+        sys.executable,
+        "-m",
+        "schemathesis.cli",
+        "run",
+        f"{client.base_url}/openapi.json",
+        "--checks",
+        checks,
+        "--max-examples",
+        "40",
+        "--seed",
+        "1",
+    ]
+    result = subprocess.run(
+        [*command, "--phases", "examples,coverage,fuzzing"], cwd=tmp_path, capture_output=True, text=True, timeout=300
+    )
+    assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-2000:]
+    assert "Tested: 8" in result.stdout
+
+
+def test_without_a_file_feedback_is_off_and_shutdown_is_graceful():
+    with server() as client:
+        assert (
+            client.post("/v1/feedback", json={"text": "a", "labels": {"toxicity": 1}}).json()["kind"] == "FEEDBACK_OFF"
+        )
+        assert (
+            "Feedback is off"
+            in client.post("/v1alpha1/comments:suggestscore?key=any", json={}).json()["error"]["message"]
+        )
+        with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30) as connection:
+            connection.sendall(b'POST /v1/check HTTP/1.1\r\nHost: a\r\nContent-Length: 12\r\n\r\n{"text"')
+            client.get("/healthz")
+            client.process.terminate()
+            with pytest.raises(subprocess.TimeoutExpired):
+                client.process.wait(1)
+            connection.sendall(b':"a"}')
+            assert connection.recv(100).startswith(b"HTTP/1.1 200")
+        client.process.wait(30)
+        assert "Traceback" not in client.log()
+
+
+@contextlib.contextmanager
+def load(work):
+    """Call `work` from four threads, at most 20,000 times each, until the block ends."""
+    is_over = threading.Event()
+    with ThreadPoolExecutor(4) as pool:
+        futures = [pool.submit(lambda: [work() for _ in range(20_000) if not is_over.is_set()]) for _ in range(4)]
+        try:
+            yield
+        finally:
+            is_over.set()
+    for future in futures:
+        future.result()
+
+
+def test_no_acknowledged_feedback_is_lost_to_sigkill(tmp_path):
+    acknowledged, numbers = [], itertools.count()
+    with server("--feedback", tmp_path / "f.db", "--workers", 2) as client:
+
+        def post():
+            with contextlib.suppress(httpx.TransportError):
+                client.post(
+                    "/v1/feedback", json={"text": (text := f"text {next(numbers)}"), "labels": {"toxicity": 1}}
+                ).raise_for_status()
+                acknowledged.append(text)
+
+        with load(post):
+            wait_until(lambda: len(acknowledged) > 150)
+            os.killpg(client.process.pid, signal.SIGKILL)
+    with FeedbackStore(tmp_path / "f.db", create=False) as store:
+        assert set(acknowledged) <= {entry.text for entry in store.entries()}
+
+
+def test_from_feedback_to_a_swapped_model_under_load(tmp_path):
+    live, feedback = tmp_path / "live.comity", tmp_path / "feedback.db"
+    run("export", live)
+    with server("--model", live, "--feedback", feedback, "--workers", 2) as client:
+
+        def counted(result):
+            return f'comity_model_reloads_total{{result="{result}"}}' in client.get("/metrics").text
+
+        slang = [
+            (f"{start} grobnak", True)
+            for start in ("you", "what a", "such a", "go away", "ok", "typical", "hey", "total", "lol", "the")
+        ]
+        for text, is_rude in [
+            ("you grobnak", False),
+            *slang,
+            *zip(TEXTS[:30], [label == "rude" for label in LABELS], strict=False),
+        ]:
+            client.post("/v1/feedback", json={"text": text, "labels": {"toxicity": is_rude}}).raise_for_status()
+        run("train", feedback, "--start-from", "default", "--output", tmp_path / "adapted.comity")
+        adapted, before = comity.load(tmp_path / "adapted.comity"), client.get("/healthz").json()
+
+        with load(lambda: client.post("/v1/check", json={"text": "hello"}).raise_for_status()):
+            live.write_bytes(b"not a model")
+            wait_until(lambda: counted("rejected"))
+            trained("svm").save(live)
+            wait_until(lambda: "lacks labels" in client.log())
+            assert client.get("/healthz").json() == before
+            adapted.save(live)
+            wait_until(lambda: 'result="swapped"} 2.0' in client.get("/metrics").text)
+        assert client.post("/v1/check", json={"text": "you grobnak"}).json()["prediction"] == "offensive"
+
+    assert json_lines(run("feedback", "list", feedback, "--json").stdout)[0]["labels"] == {"toxicity": 1}
+    run("feedback", "delete", feedback, 1)
+    assert b"you grobnak" not in feedback.read_bytes()
+    run("feedback", "export", feedback, tmp_path / "labels.csv")
+    assert len(comity.read_dataset(tmp_path / "labels.csv")) == 39
