@@ -159,20 +159,25 @@ def disguises():
     show("comity's share kept, by disguise", [kept])
 
 
-def span_f1(loaded, posts) -> float:
+def span_f1(loaded, posts, label=None) -> float:
     """The shared task's measure: F1 over character offsets, averaged over posts."""
     scores = []
     for text, spans in zip(posts.text, posts.spans, strict=True):
         gold, found = (
             set(json.loads(spans)),
-            {offset for span in loaded.explain(text).spans for offset in range(span.start, span.end)},
+            {offset for span in loaded.explain(text, label).spans for offset in range(span.start, span.end)},
         )
         scores.append(2 * len(gold & found) / (len(gold) + len(found)) if gold or found else 1)
     return float(np.mean(scores))
 
 
 def spans():
-    show("Toxic spans", [{"character F1": span_f1(model(), read("train/toxic_spans").query("split == 'test'"))}])
+    posts = read("train/toxic_spans").query("split == 'test'")
+    row = {"explain(text)": span_f1(model(), posts), 'explain(text, "toxicity")': span_f1(model(), posts, "toxicity")}
+    show(
+        "Character F1 on toxic spans",
+        [row | {"posts flagged": np.mean([flag is True for flag in model().check_many(posts.text).flagged])}],
+    )
 
 
 def adaptation():

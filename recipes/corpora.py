@@ -5,6 +5,8 @@ A label is NaN where a corpus says nothing about it.
 
 import json
 import re
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -101,3 +103,19 @@ def gather(data: Path) -> pd.DataFrame:
     is_leak = (table.split == "train") & _fingerprints(table.text).isin(_fingerprints(pd.concat(held_out)))
     table["natural"] = table.natural.eq(True)
     return table[~is_leak & (table.split != "test")].reset_index(drop=True)
+
+
+def span_lessons(posts: pd.DataFrame, gathered: pd.DataFrame) -> pd.DataFrame:
+    """Each toxic sentence whole, its toxic words alone, and the rest without them: this teaches what to blame."""
+    rows = []
+    for post in posts[posts.text.isin(gathered.text)].itertuples():
+        toxic = set(json.loads(post.spans))
+        for sentence in SENTENCE.finditer(post.text):
+            marked = [(offset in toxic, letter) for offset, letter in enumerate(sentence[0], sentence.start())]
+            blamed = [
+                "".join(letter for _, letter in run) for is_toxic, run in groupby(marked, itemgetter(0)) if is_toxic
+            ]
+            if blamed and sum(map(len, blamed)) < 25:
+                rest = "".join(letter for is_toxic, letter in marked if not is_toxic)
+                rows += [(sentence[0], 0.97), (rest, 0.15), *((words, 0.9) for words in blamed)]
+    return pd.DataFrame(rows, columns=["text", "toxicity"]).assign(kind="span", weight=1.0)

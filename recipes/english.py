@@ -16,6 +16,10 @@ LATIN_SCRIPT = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh 
 _RARE, _COMMON = 2e-7, 1.5e-5
 
 
+def common_words() -> list[str]:
+    return [word for word in wordfreq.top_n_list("en", 70_000) if word.isalpha()]
+
+
 def _frequencies(language: str, most: int) -> Counter:
     """By token, so without accents."""
     table, words = wordfreq.get_frequency_dict(language, "small" if language != "en" else "large"), Counter()

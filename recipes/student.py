@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-import comity
+from comity.version import __version__
 from comity.decision import Decision
 from comity.language import Language
 from comity.learners.calibrating import calibrate, tune_thresholds
@@ -20,19 +20,21 @@ from comity.text.packing import TextColumn
 from comity.text.tokens import Tokeniser, Words
 from recipes.corpora import JIGSAW, LABELS
 from recipes.disguises import Disguiser
+from recipes.variations import Editor
 
 SIZES = {"word_size": 48, "subword_size": 32, "buckets": 2**16, "hidden": 64}
 WORDS = 110_000
-SCHEDULE = Schedule(epochs=6, batch_size=512, learning_rate=0.003, vector_rate=0.012, dropout=0.05, word_dropout=1.5)
+SCHEDULE = Schedule(epochs=6, batch_size=512, learning_rate=0.005, vector_rate=0.004, dropout=0.05, word_dropout=1.5)
 TOXICITY, PROFANITY, HATE = (LABELS.index(name) for name in ("toxicity", "profanity", "identity_attack"))
 IMPLICATIONS = tuple(
     (LABELS.index(name), TOXICITY) for name in ("severe_toxicity", "insult", "threat", "identity_attack")
 )
 _LABEL_WEIGHTS = np.array([1.0, 0.3, 0.4, 0.4, 0.6, 1.0], np.float32)
 # Wikipedia's training rows, which the teacher learnt from too, have three times the natural share of toxic ones.
-_ENRICHED_WEIGHT, _TEACHER_SHIFT = 0.4, 0.6
+_WIKIPEDIA_WEIGHTS, _TEACHER_SHIFT = (0.5, 1.5), 0.3
 _PRETRAINED_SPREAD = 0.3
-_REPEATS = {"seed": 8, "dynahate": 3, "hatemoji": 4, "wikipedia": 2}
+_REPEATS = {"seed": 8, "dynahate": 3, "hatemoji": 4, "wikipedia": 2, "toxic_spans": 2}
+_SWAPS, _EMOJI = 30_000, 200_000
 
 
 def _consistent(targets: np.ndarray) -> np.ndarray:
@@ -45,7 +47,7 @@ def _consistent(targets: np.ndarray) -> np.ndarray:
 
 def lessons(corpora: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
     """Texts with a target per label. Where people labelled a text, theirs and the teacher's are averaged."""
-    taught = labelled[labelled.kind != "dev"].reset_index(drop=True)
+    taught = labelled.reset_index(drop=True)
     taught[LABELS] = expit(
         taught[LABELS].to_numpy(np.float32) / 8 - _TEACHER_SHIFT * (np.array(LABELS) != "identity_attack")
     )
@@ -53,7 +55,7 @@ def lessons(corpora: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
     taught = taught.set_index("text")
     both = taught[LABELS].reindex(real.index)
     real[LABELS] = ((real[LABELS] + both) / 2).fillna(both).fillna(real[LABELS])
-    real["weight"] = np.where((real.source == "wikipedia") & (real.toxicity >= 0.5), _ENRICHED_WEIGHT, 1)
+    real["weight"] = np.where(real.source == "wikipedia", np.where(real.toxicity >= 0.5, *_WIKIPEDIA_WEIGHTS), 1)
     real = real.iloc[
         np.repeat(np.arange(len(real)), real.source.str.split().str[0].map(_REPEATS).fillna(1).astype(int))
     ]
@@ -71,19 +73,27 @@ def rude_words(table: pd.DataFrame) -> set[str]:
     return set(single.text[single[["toxicity", "profanity"]].max(axis=1) > 0.6].str.lower())
 
 
-def augmented(table: pd.DataFrame) -> pd.DataFrame:
+def augmented(table: pd.DataFrame, editor: Editor) -> pd.DataFrame:
+    """The lessons, and edits of them that keep their labels."""
     disguiser, random = Disguiser(rude_words(table)), np.random.default_rng(0)
     short, size = table[table.text.str.len() < 250], len(table)
     harmful, words = short[short.toxicity > 0.6], short[short.text.isin(disguiser.rude)]
 
     def edited(edit, rows: pd.DataFrame, count: int) -> pd.DataFrame:
         rows = rows.iloc[random.integers(len(rows), size=count * bool(len(rows)))]
-        return rows.assign(text=[edit(text) for text in rows.text])
+        return rows.assign(text=[edit(text) for text in rows.text]).dropna(subset="text")
 
     parts = [table, edited(disguiser.address, short, size // 25)]
     parts += [
         edited(disguiser.disguise, rows, size // share) for rows, share in ((short, 12), (harmful, 16), (words, 50))
     ]
+
+    # Naming a group, or another group, does not make a harmless text harmful.
+    calm = short[(short.toxicity < 0.04) & (short.identity_attack < 0.1) & short.kind.isin(["real", "sentence"])]
+    about_groups = calm[[bool(editor.group.search(text)) for text in calm.text]]
+    terms = pd.DataFrame({"text": [*editor.form_of, *[""] * 50] * 10, "weight": 1.0, **dict.fromkeys(LABELS, 0.0)})
+    parts += [terms, edited(editor.swap_group, about_groups, _SWAPS), edited(editor.insert_group, calm, 6 * _SWAPS)]
+    parts += [edited(editor.write_with_emoji, short[short.identity_attack.notna()], _EMOJI)]
 
     # One sentence of any kind inside a long, polite post.
     polite = table[
@@ -99,7 +109,7 @@ def augmented(table: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([*parts, posts.assign(text=texts)], ignore_index=True)
 
 
-def train(table: pd.DataFrame, vectors: pd.DataFrame, progress) -> tuple[Words, Weights]:
+def train(table: pd.DataFrame, vectors: pd.DataFrame, progress) -> NetworkScorer:
     corpus, random = Corpus.of(table.text, Tokeniser()), np.random.default_rng(0)
     words, targets = common_words(corpus, WORDS), table[LABELS].to_numpy(np.float32)
     weights = random_weights(len(words.keys), len(LABELS), random, sizes=SIZES)
@@ -109,7 +119,7 @@ def train(table: pd.DataFrame, vectors: pd.DataFrame, progress) -> tuple[Words, 
     Trainer(weights, words, corpus).fit(
         np.arange(len(table)), np.nan_to_num(targets), row_weights, False, SCHEDULE, random, progress
     )
-    return words, weights
+    return NetworkScorer(words, weights.quantised())
 
 
 def _thresholds(scores: np.ndarray, targets: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:
@@ -121,9 +131,9 @@ def _thresholds(scores: np.ndarray, targets: np.ndarray, rows: pd.DataFrame) -> 
     return for_f1.thresholds | {"identity_attack": for_hate.thresholds["identity_attack"]}
 
 
-def finish(words: Words, weights: Weights, language: Language, corpora: pd.DataFrame) -> Model:
+def finish(scorer: NetworkScorer, language: Language, corpora: pd.DataFrame) -> Model:
     """Calibrate and set thresholds on the development rows."""
-    rows, scorer = corpora[corpora.split == "dev"], NetworkScorer(words, weights.quantised())
+    rows = corpora[corpora.split == "dev"]
     margins = np.concatenate(
         [scorer.margins(Tokeniser()(packed)) for packed in TextColumn(rows.text).pack(range(len(rows)))]
     )
@@ -135,9 +145,5 @@ def finish(words: Words, weights: Weights, language: Language, corpora: pd.DataF
     verdicts = (("identity_attack", "hate"), ("toxicity", "offensive"))
     thresholds = _thresholds(calibration(margins), targets, rows)
     decision = Decision(tuple(LABELS), False, thresholds, verdicts=verdicts, aliases=JIGSAW)
-    provenance = {
-        "learner": "network",
-        "data": {"source": "public corpora: see the model card"},
-        "comity": comity.__version__,
-    }
+    provenance = {"learner": "network", "data": {"source": "public corpora: see the model card"}, "comity": __version__}
     return Model(Tokeniser(), scorer, calibration, decision, language, provenance)

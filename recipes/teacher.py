@@ -1,4 +1,4 @@
-"""A large fine-tuned transformer that labels text for the small network to learn from."""
+"""A fine-tuned transformer that labels text for the small network to learn from."""
 
 import html
 import re
@@ -6,14 +6,30 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score
 
-from comity.compiled.threads import thread_map
 from comity.learners import learner_named
 from comity.learners.base import Task, Texts
 from recipes.corpora import LABELS
 
-PARAMS = {"epochs": 2, "learning_rate": 2e-5, "batch_tokens": 8192, "window": 192}
+PARAMS = {
+    "encoder": "unitary/toxic-bert",
+    "epochs": 1,
+    "learning_rate": 6e-5,
+    "batch_tokens": 1536,
+    "window": 192,
+    "precision": "bfloat16",
+}
+# The encoder knows toxicity already, but little of hate. To fit in an hour on one core, it gets all of
+# Dynahate, Hatemoji and the seeds, and this many short rows of the rest.
+_SAMPLES = {
+    "wikipedia": 9000,
+    "measuring_hate_speech": 5000,
+    "hatexplain": 1500,
+    "davidson": 1500,
+    "paradetox": 2000,
+    "toxic_spans": 2500,
+    "identity_sentences": 600,
+}
 _WEIGHTS = {"seed": 3.0, "hatemoji": 2.0, "dynahate": 1.5, "davidson": 0.5, "hatexplain": 0.5, "paradetox": 0.4}
 _MAX_CHARACTERS = 1500
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
@@ -24,11 +40,15 @@ def readable(text: str) -> str:
     text = html.unescape(text[:_MAX_CHARACTERS])
     text = re.sub(r"https?://\S+|\bRT\b|\ufe0f|\u200d", "", re.sub(r"@\w+|<user>", "@user", text))
     text = _EMOJI.sub(lambda emoji: f" :{unicodedata.name(emoji[0], 'emoji').lower()}: ", text)
-    return " ".join(text.replace("EMOJI MODIFIER".lower(), "skin").split())
+    return " ".join(text.replace("emoji modifier", "skin").split())
 
 
-def train(corpora: pd.DataFrame, encoder: str, progress):
-    rows = corpora[(corpora.split == "train") & corpora[LABELS].notna().any(axis=1)]
+def train(corpora: pd.DataFrame, progress):
+    short = corpora[(corpora.split == "train") & (corpora.text.str.len() < 350)]
+    rows = pd.concat(
+        rows.sample(_SAMPLES.get(source, len(rows)), random_state=0) for source, rows in short.groupby("source")
+    )
+    rows = rows[rows[LABELS].notna().any(axis=1)]
     targets = rows[LABELS].to_numpy(np.float32)
     weights = rows.source.str.split().str[0].map(_WEIGHTS).fillna(1).to_numpy(np.float32)[:, None] * ~np.isnan(targets)
     # Casing and a final full stop differ by corpus, and must not stand in for its labels.
@@ -36,25 +56,14 @@ def train(corpora: pd.DataFrame, encoder: str, progress):
     texts = [readable(text) for text in rows.text]
     texts = [text.lower() if chance < 0.25 else text for text, chance in zip(texts, random[:, 0], strict=True)]
     texts = [text.rstrip(". ") if chance < 0.3 else text for text, chance in zip(texts, random[:, 1], strict=True)]
-    everything, params = np.arange(len(rows)), PARAMS | {"encoder": encoder}
+    everything = np.arange(len(rows))
     task = Task(
-        Texts(texts), everything, everything[:0], np.nan_to_num(targets), weights, False, params, progress=progress
+        Texts(texts), everything, everything[:0], np.nan_to_num(targets), weights, False, PARAMS, progress=progress
     )
     return learner_named("transformer").fit(task).export()
 
 
 def label(teacher, texts: list[str]) -> np.ndarray:
-    """Logits, a column per label."""
-    order = np.argsort([len(text) for text in texts])
-    parts = np.array_split(order, len(texts) // 10_000 + 1)
-    logits = thread_map(lambda part: teacher.margins_of([readable(texts[row]) for row in part]), parts, 3)
-    return np.concatenate(logits)[np.argsort(order)]
-
-
-def report(development: pd.DataFrame, logits: np.ndarray) -> None:
-    for source, rows in development.reset_index(drop=True).groupby("source"):
-        for column, name in enumerate(LABELS):
-            known = rows[name].dropna()
-            if known.nunique() == 2:
-                scores = logits[known.index, column]
-                print(f"{source} {name}: AUC {roc_auc_score(known, scores):.3f}")
+    """Logits in eighths, as int8, with a column per label."""
+    teacher.uses_bfloat16 = True
+    return np.rint(8 * teacher.margins_of([readable(text) for text in texts])).clip(-127, 127).astype(np.int8)

@@ -70,14 +70,20 @@ class Editor:
         word = self.vocabulary[int(len(self.vocabulary) * self.random.random() ** 2)]
         return text[: match.start()] + word + text[match.end() :]
 
-    def add_emoji(self, text: str) -> str | None:
-        if len(text) > 80:
-            return None
+    def write_with_emoji(self, text: str) -> str | None:
+        """Replace a word by an emoji that Unicode names so."""
         if named := [match for match in _WORD.finditer(text) if match[0].lower().rstrip("s") in self.emoji_for]:
             match = self.random.choice(named)
             emoji = self.random.choice(self.emoji_for[match[0].lower().rstrip("s")])
             return text[: match.start()] + emoji + text[match.end() :]
-        return f"{text} {self.random.choice(self.used_emoji) * self.random.randint(1, 2)}"
+        return None
+
+    def add_emoji(self, text: str) -> str | None:
+        if len(text) > 80:
+            return None
+        return (
+            self.write_with_emoji(text) or f"{text} {self.random.choice(self.used_emoji) * self.random.randint(1, 2)}"
+        )
 
     def swap_emoji(self, text: str) -> str | None:
         found = [c for c in text if c in _IS_EMOJI]

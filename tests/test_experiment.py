@@ -102,8 +102,8 @@ def test_errors_by_agreement_and_by_group():
     ):
         assert group[f"{name} AUC"] == pytest.approx(metrics.roc_auc_score(harmful[rows], scores[rows]))
     assert group["false-alarm rate"] == pytest.approx(np.mean(np.array(verdicts.flagged, bool)[inside & ~harmful]))
-    by_term = comity.evaluate(HALF, texts, truth, terms=["post"]).groups.rows[1]
-    assert by_term["texts"] == sum(not {"post", "posts"}.isdisjoint(HALF.tokeniser.split(text)) for text in texts)
+    by_term = comity.evaluate(HALF, texts, truth, terms=["it"]).groups.rows[1]
+    assert by_term["texts"] == sum(not {"it", "its"}.isdisjoint(HALF.tokeniser.split(text)) for text in texts)
 
 
 def test_a_wrong_label_leads_the_mistakes(model):

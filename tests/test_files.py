@@ -58,10 +58,13 @@ def read(tmp_path):
         "sep=;\n" + delimited(delimiter=";"),
         delimited([ROWS[0], [], ROWS[1], ["", "", ""], *ROWS[2:], []]),
         delimited([[" id", "text ", " label "], *ROWS[1:]]),
+        delimited(delimiter="|")
+        .replace("|", ", ")
+        .replace("Café au lait isn’t on the menu, naïve friend", f'"{ROWS[4][1]}"'),
         gzip.compress(delimited().encode()),
         pa.compress(delimited().encode(), "zstd", asbytes=True),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_file_as_people_save_it(read, content):
     assert read(content) == CLEAN
@@ -114,6 +117,7 @@ def test_json_keeps_every_value(read, tmp_path):
     ]
     for name, content in (
         ("a.jsonl", "\n\n".join(map(json.dumps, records))),
+        ("b.jsonl", "\r".join(map(json.dumps, records))),
         ("a.json", json.dumps({"comments": records}, indent=1)),
     ):
         read(content, name)
@@ -138,6 +142,7 @@ def test_workbooks(tmp_path):
         sheet.write("A1", "Our comments")
         for number, row in enumerate([["id", "text", "label"], ["007", "hi there", 1], [], [8, 42, 0]], 2):
             sheet.write_row(number, 0, row)
+        book.add_worksheet("Read me").write("A1", "Exported by the forum")
         book.add_worksheet("April").write_column(0, 0, ["text", "hello"])
     with pytest.raises(comity.DataError, match="--sheet with one of: 'March', 'April'"):
         read_whole([tmp_path / "a.xlsx"], ReadOptions())

@@ -140,6 +140,7 @@ def test_every_learner_blames_the_original_words(learner):
     assert why.label == "rude"
     assert why.spans
     assert text[why.words[5].start : why.words[5].end] == "ｉｄｉｏｔ"
+    assert model.explain(text, "ok").spans == []
     assert [word.weight for word in model.explain(text, "ok").words] == pytest.approx(
         [-word.weight for word in why.words]
     )

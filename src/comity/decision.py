@@ -101,11 +101,9 @@ class Decision:
             return self.column(self.main_label)
         return max(range(len(scores)), key=lambda column: (choice >> column & 1, scores[column]))
 
-    def blames(self, column: int, choice: int, broadly: bool) -> bool:
-        """Whether a choice holds this label (or `broadly`, anything at all) against a text."""
-        if self.exclusive:
-            return column == choice and self.labels[column] != self.harmless
-        return bool(self.outcome(choice, True)[1] if broadly else choice >> column & 1)
+    def is_harmful(self, choice: int) -> bool:
+        """Where no class is known to be harmless, any may be harmful."""
+        return self.outcome(choice, judged=True)[1] is not False
 
     def condemn(self, scores: NDArray, rows: NDArray) -> None:
         """Make these rows certain to be flagged."""

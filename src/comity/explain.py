@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from comity.text.packing import character_offsets
@@ -14,6 +13,8 @@ from comity.text.tokens import Tokens
 
 BLAME_SHARE = 0.5
 """A word is blamed if it weighs at least this share of the heaviest."""
+FAINTEST_SCORE = 0.05
+"""Below this, no word is blamed even for a label that was asked about."""
 _MAX_GAP = 3
 
 
@@ -62,10 +63,9 @@ def pieces(text: str, spans: Iterable[Sequence[Any]]) -> Iterator[tuple[str, boo
     yield text[done:], False
 
 
-def heaviest(tokens: Tokens, weights: NDArray) -> NDArray:
-    """Which tokens to blame."""
-    weights = np.where(tokens.words.kinds < PUNCTUATION, weights, 0)
-    return (weights > 0) & (weights >= BLAME_SHARE * weights.max(initial=0))
+def blame_heaviest(tokens: Tokens, weights: NDArray, blamed: NDArray) -> None:
+    weights = weights * (tokens.words.kinds < PUNCTUATION)
+    blamed |= weights >= max(BLAME_SHARE * weights.max(initial=0), 1e-12)
 
 
 def locate(text: str, tokens: Tokens, weights: NDArray, blamed: NDArray) -> tuple[list[Span], list[Span]]:
@@ -73,7 +73,7 @@ def locate(text: str, tokens: Tokens, weights: NDArray, blamed: NDArray) -> tupl
     starts, ends = character_offsets(text, tokens.byte_ranges).T.tolist()
     words = list(map(Span, starts, ends, weights.tolist()))
     spans: list[Span] = []
-    for index in np.flatnonzero(blamed).tolist():
+    for index in blamed.nonzero()[0].tolist():
         word = words[index]
         if spans and blamed[index - 1] and word.start - spans[-1].end <= _MAX_GAP:
             spans[-1] = Span(spans[-1].start, word.end, spans[-1].weight + word.weight)

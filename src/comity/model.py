@@ -16,7 +16,7 @@ from comity.arrays import Arrays, require
 from comity.compiled.threads import thread_map
 from comity.decision import Decision
 from comity.errors import ModelFileError, SettingsError
-from comity.explain import Explanation, heaviest, locate
+from comity.explain import FAINTEST_SCORE, Explanation, blame_heaviest, locate
 from comity.language import Language
 from comity.scorers import scorer_class
 from comity.scorers.base import Scorer
@@ -99,29 +99,28 @@ class Model:
     def explain(self, text: str, label: Any = None) -> Explanation:
         """Each word's weight for a label (by default the predicted one), and the spans to blame.
 
-        Nothing is blamed unless the text gets that label, and never for the harmless class.
+        By default nothing is blamed in a text that is not flagged. For a label that you name, the words that
+        speak most for it are blamed even if the text stays under the threshold.
         """
         if not isinstance(text, str):
             raise TypeError(f"Expected one text as a string; got {type(text).__name__}.")
         decision, tokens = self.decision, self.tokeniser(pack_one(text))
         allowed = self._allowed.match(tokens)
-        scored = tokens.without(allowed) if self.allow else tokens
+        scored, kept = (tokens.without(allowed), ~allowed) if self.allow else (tokens, slice(None))
         margins = self.scorer.margins(scored)
-        scores = self.calibration(margins)
-        blocked = np.zeros_like(allowed)
-        blocked[~allowed] = self._blocked.match(scored)
+        scores, blamed = self.calibration(margins), np.zeros(len(allowed), np.bool_)
         choice = by_model = decision.choose(scores).item()
-        if blocked.any():
+        if self.block and (blocked := self._blocked.match(scored)).any():
             decision.condemn(scores, np.array([0]))
-            choice = decision.choose(scores).item()
+            blamed[kept], choice = blocked, decision.choose(scores).item()
         column = decision.explained(scores[0], choice) if label is None else decision.column(label)
 
         output, sign = (0, 2 * column - 1) if decision.exclusive and margins.size == 1 else (column, 1)
         weights = np.zeros(len(allowed))
-        weights[~allowed] = sign * self.scorer.attribute(scored, output)
-        blamed = blocked & decision.blames(column, choice, broadly=label is None)
-        if decision.blames(column, by_model, broadly=label is None) and self.language.judge(tokens)[0]:
-            blamed |= heaviest(tokens, weights)
+        weights[kept] = sign * self.scorer.attribute(scored, output)
+        has_cause = decision.is_harmful(by_model) if label is None else scores[0, column] >= FAINTEST_SCORE
+        if has_cause and decision.labels[column] != decision.harmless and self.language.judge(tokens)[0]:
+            blame_heaviest(tokens, weights, blamed)
         margin = sign * float(margins[0, output])
         words, spans = locate(text, tokens, weights, blamed)
         return Explanation(text, decision.labels[column], words, spans, margin, margin - float(weights.sum()))

@@ -31,6 +31,8 @@ class Layout(NamedTuple):
     header_lines: int
     is_named: bool
     """Whether the header holds a name that was looked for."""
+    is_padded: bool = False
+    """Whether a space follows each delimiter."""
 
 
 def sniff(block: bytes, delimiters: str, wanted: Sequence[str]) -> Layout:
@@ -48,7 +50,9 @@ def sniff(block: bytes, delimiters: str, wanted: Sequence[str]) -> Layout:
         regularity = widths[len(names)] / widths.total() if len(names) > 1 else 0.6
         # A header far down more likely means a wrong delimiter than a long title.
         skipped = sum(any(row) for row in rows[:header])
-        layout = Layout(delimiter, distinct_names(names), ends[header], is_named)
+        is_padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
+        names = [name.strip().strip('"') for name in names] if is_padded else names
+        layout = Layout(delimiter, distinct_names(names), ends[header], is_named, is_padded)
         ranked.append(((is_named, round(regularity - 0.02 * skipped, 1), len(names)), layout))
     return max(ranked, key=lambda entry: entry[0])[1] if ranked else Layout(delimiters[0], ["text"], len(lines), False)
 
@@ -77,7 +81,11 @@ class _Parser:
         data = np.frombuffer(block, np.uint8)
         quotes, breaks = np.flatnonzero(data == ord('"')), np.flatnonzero(data == ord("\n"))
         is_record_end = np.searchsorted(quotes, breaks) % 2 == 0
-        is_orderly = self.borders[data[quotes[::2] - 1]].all() and self.borders[data[quotes[1::2] + 1]].all()
+        is_orderly = (
+            not self.layout.is_padded
+            and self.borders[data[quotes[::2] - 1]].all()
+            and self.borders[data[quotes[1::2] + 1]].all()
+        )
         if (
             is_orderly
             and is_record_end.any()
@@ -109,12 +117,20 @@ class _Parser:
         lines, rows, start = io.StringIO(block.decode(), newline="").readlines(), [], 0
         while start < len(lines):
             reader = csv.reader(
-                map(lines.__getitem__, range(start, len(lines))), delimiter=self.layout.delimiter, strict=True
+                map(lines.__getitem__, range(start, len(lines))),
+                delimiter=self.layout.delimiter,
+                skipinitialspace=self.layout.is_padded,
+                strict=True,
             )
             try:
                 row, used = self._fitted(next(reader)), reader.line_num
             except csv.Error as error:
-                if "end of data" in str(error) and not is_last and sum(map(len, lines[start:])) < MAX_RECORD_BYTES:
+                if "field limit" in str(error):
+                    raise DataError(
+                        f"{self.name}, line {self.line + start}: a cell is over the limit of "
+                        f"{MAX_RECORD_BYTES >> 20} MB. Is a closing quote missing?"
+                    ) from None
+                if "end of data" in str(error) and not is_last and len(block) < 2 * MAX_RECORD_BYTES:
                     break  # the next block may close the quote
                 row, used = None, 1
             if row is None or (used > 1 and self._are_rows(lines[start : start + used])):

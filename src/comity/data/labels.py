@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -40,7 +41,7 @@ def tidy(cells: Sequence[Any]) -> list[Any]:
 
 def _meaning(cell: Any) -> Any:
     if isinstance(cell, str):
-        cell = " ".join(cell.casefold().split())
+        cell = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
         if cell in _UNKNOWN:
             return None
         if not _NUMBER.fullmatch(cell):

@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 
 from comity.data import records
-from comity.data.columns import distinct_names, find_column, header_row, listed
+from comity.data.columns import distinct_names, find_column, header_row, listed, named_header, plain
 from comity.data.delimited import DELIMITERS, read_delimited, sniff, without_empty_rows
 from comity.data.formats import MAX_WHOLE_FILE_BYTES, ReadOptions, find_files, format_of
 from comity.data.streams import Stream, whole_lines
@@ -56,7 +56,7 @@ class Reader:
         chunks = stream.decoded(self.options.encoding)
         head = next(chunks, b"")
         chunks, first_line = chain([head], chunks), head.lstrip().partition(b"\n")[0]
-        if self.format is None and head.lstrip()[:16].translate(None, b" \t\r\n").startswith((b"[{", b'["')):
+        if self.format in (None, "jsonl") and head.lstrip()[:16].translate(None, b" \t\r\n").startswith((b"[{", b'["')):
             self.format = "json"
         if self.format in (None, "json") and records.is_record(first_line):
             is_wrapper = self.format == "json" and first_line.strip() == head.strip() and b"[" in first_line
@@ -134,12 +134,15 @@ class Reader:
             tables = {name: pa.table(sheet.to_arrow()) for name, sheet in sheets.items() if sheet.height}
         except fastexcel.FastExcelError as error:
             raise DataError(f"Cannot read {self.name} as a workbook: {error}") from None
-        if len(tables) != 1:
+        tables = {name: without_empty_rows(table) for name, table in tables.items()}
+        tops = {name: [list(row.values()) for row in table.slice(0, 200).to_pylist()] for name, table in tables.items()}
+        filled = [name for name, top in tops.items() if any(plain(cell) for row in top for cell in row)]
+        fitting = [name for name in filled if named_header(tops[name], self.options.columns) is not None] or filled
+        if len(fitting) != 1:
             raise DataError(
-                f"{self.name} has {len(tables)} sheets with data. Pass --sheet with one of: {listed(names)}."
+                f"{self.name} has {len(fitting)} sheets that could hold the texts. Pass --sheet with one of: {listed(fitting or names)}."
             )
-        table = without_empty_rows(*tables.values())
-        top = [list(row.values()) for row in table.slice(0, 200).to_pylist()]
+        table, top = tables[fitting[0]], tops[fitting[0]]
         header = header_row(top, self.options.columns)
         self.share_read = 1
         yield table.slice(header + 1).rename_columns(distinct_names(top[header]))

@@ -18,7 +18,7 @@ Records = list[dict[str, Any]]
 def parse_lines(blocks: Iterator[bytes], name: str) -> Iterator[Records]:
     done = 0
     for block in blocks:
-        lines = block.decode().split("\n")[:-1]
+        lines = list(map(bytes.decode, block.splitlines()))
         numbered = [(number, line) for number, line in enumerate(lines, done + 1) if line and not line.isspace()]
         yield [_record(_parse(line, name, number), f"{name}, line {number}") for number, line in numbered]
         done += len(lines)

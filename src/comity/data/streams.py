@@ -76,8 +76,10 @@ class Stream:
             sample = chunk[: chunk.rindex(b"\n") + 1 + chunk.startswith(codecs.BOM_UTF16_LE)]
         elif len(chunk) == BLOCK_BYTES:
             return "utf-8"
-        match = charset_normalizer.from_bytes(sample, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-        if match is None:
+        # Comments are messy, so valid Unicode is taken however odd it looks. Only Windows-1252 must look like text.
+        matches = charset_normalizer.from_bytes(sample, threshold=100, cp_isolation=["utf_8", "utf_16", "cp1252"])
+        match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
+        if match is None or (match.encoding == "cp1252" and match.chaos > 0.5):
             raise DataError(
                 f"{self.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its encoding with --encoding."
             )

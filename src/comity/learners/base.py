@@ -110,6 +110,8 @@ class Learner:
     """What `--tune` tries: parameters, or any other setting."""
     defaults: dict[str, Any] = field(default_factory=dict)
     """Other settings, where this learner wants its own default."""
+    adapting: dict[str, Any] = field(default_factory=dict)
+    """Defaults for starting from another model."""
     uses_features: bool = True
     gives: str = "logits"
     """What its margins are: "logits", "probabilities", or "distances" that mean nothing until calibrated."""

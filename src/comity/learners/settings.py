@@ -45,7 +45,7 @@ class Settings:
         base = cls(
             name, dict(learner_named(name).params), parent.tokeniser if parent else Tokeniser(), start_from=parent
         )
-        defaults = dict(learner_named(name).defaults)
+        defaults = learner_named(name).defaults | (learner_named(name).adapting if parent else {})
         if options.get("textbook"):
             defaults |= {"class_weight": "none"} | ({"bayes_prior": 0} if "bayes_prior" in base.params else {})
         return base.changed(**defaults | options)

@@ -30,6 +30,7 @@ def fit(task: Task) -> Fit:
     # Batches of short texts hold more of them; one divisor for all keeps every text's say equal.
     divisor = float(task.weights.sum()) * params["epochs"] / len(batches)
     scorer.network.train()
+    usual, scorer.uses_bfloat16 = scorer.uses_bfloat16, scorer.uses_bfloat16 or params["precision"] == "bfloat16"
     for step, batch in enumerate(batches):
         chosen, rows = ranges(firsts[batch], firsts[batch] + counts[batch])
         margins = scorer.combine(scorer.embed(windows, chosen), rows)
@@ -44,6 +45,7 @@ def fit(task: Task) -> Fit:
         optimiser.zero_grad()
         task.progress("Fine-tuning", step + 1, len(batches))
     scorer.network.eval()
+    scorer.uses_bfloat16 = usual
     return Fit(scorer.margins_of(task.strings(task.held_out)), lambda: scorer)
 
 
@@ -73,6 +75,7 @@ LEARNER = Learner(
         "learning_rate": 5e-5,
         "batch_tokens": 1024,
         "window": 256,
+        "precision": "auto",
     },
     grid={"learning_rate": [2e-5, 5e-5, 1e-4]},
     uses_features=False,

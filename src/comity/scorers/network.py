@@ -21,7 +21,7 @@ from comity.compiled.machine import prefetch
 from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
 from comity.scorers.base import Evidence, Scorer
 from comity.text.scanner import SPELLING
-from comity.text.tokens import Tokens, Words, ranges
+from comity.text.tokens import Tokens, Words
 
 CHANNELS = 2 * LANES
 """Fixed, so that the state stays in registers."""
@@ -32,8 +32,11 @@ _ROW = 2 * CHANNELS
 # How many units make 1.0 in each array of Weights. Inputs to each layer are in 256ths.
 _UNITS = (64, 64, 2**12, 2**20, 2**12, 2**20, 1, 1)
 _TYPES = (np.int8, np.int8, np.int16, np.int32, np.int16, np.int32, np.float32, np.float32)
-_CONTEXTS = (0, 2, 6)
-_TOKENS_AT_ONCE = 20_000
+_CONTEXT = 6
+_DOUBT = 2.0
+"""Taken off margins before they are compared as probabilities, so that strong words stand out from mild ones."""
+_TOKENS_AT_ONCE = 2000
+_IN_ORDER = np.empty(0, np.int64)
 _EVIDENCE_WORDS = 20_000
 
 
@@ -90,28 +93,25 @@ class NetworkScorer(Scorer):
     def margins(self, tokens: Tokens) -> NDArray:
         return self._margins(tokens.rows, tokens.words)
 
-    def _margins(self, rows: NDArray, words: Words) -> NDArray:
+    def _margins(self, rows: NDArray, words: Words, chosen: NDArray = _IN_ORDER) -> NDArray:
+        """Row i is the words `chosen[rows[i]:rows[i + 1]]`; by default, all of them in order."""
         margins = np.empty((len(rows) - 1, self.outputs), np.float32)
-        scratch = np.empty(self._scratch_size + len(words.keys), np.int32)
-        _score(rows, *words, self._table, self._cells, *self._encoder, *self._head, scratch, margins)
+        scratch = np.empty(self._scratch_size + rows[-1], np.int32)
+        _score(rows, chosen, *words, self._table, self._cells, *self._encoder, *self._head, scratch, margins)
         return margins
 
     def attribute(self, tokens: Tokens, output: int) -> NDArray:
-        """How much likelier a word makes the label, averaged over itself alone and two widths of context.
+        """How much likelier a word makes the label, averaged over itself alone and its neighbourhood.
 
         Removing a word from the whole text would show nothing where a second word says the same.
         """
-        count = len(tokens.words.keys)
-        weights = np.zeros(count)
-        for first in range(0, count, _TOKENS_AT_ONCE):
-            centres = np.tile(np.arange(first, min(first + _TOKENS_AT_ONCE, count)), len(_CONTEXTS))
-            reach = np.repeat(_CONTEXTS, len(centres) // len(_CONTEXTS))
-            around, bounds = ranges(np.maximum(centres - reach, 0), np.minimum(centres + reach + 1, count))
-            without = around[around != np.repeat(centres, np.diff(bounds))]
-            rows = np.append(bounds, bounds[-1] + (bounds - np.arange(len(bounds)))[1:])
-            margins = self._margins(rows, tokens.words.take(np.append(around, without)))[:, output]
-            present, absent = (0.5 + 0.5 * np.tanh(margins / 2)).reshape(2, len(_CONTEXTS), -1).mean(axis=1)
-            weights[first : first + len(present)] = present - absent
+        keys = tokens.words.keys
+        weights = np.empty(len(keys))
+        for first in range(0, len(keys), _TOKENS_AT_ONCE):
+            part = weights[first : first + _TOKENS_AT_ONCE]
+            rows, chosen = np.empty(3 * len(part) + 2, np.int64), np.empty((4 * _CONTEXT + 2) * len(part), np.int64)
+            _list_contexts(first, len(keys), rows, chosen)
+            _compare_contexts(self._margins(rows, tokens.words, chosen[: rows[-1]]), output, part)
         return weights
 
     def evidence(self) -> Evidence:
@@ -232,6 +232,7 @@ def _advance(state: Any, cells: NDArray, offset: int) -> Any:
 @kernel
 def _score(
     rows: NDArray,
+    chosen: NDArray,
     marks: NDArray,
     keys: NDArray,
     letters: NDArray,
@@ -247,13 +248,17 @@ def _score(
     scratch: NDArray,
     margins: NDArray,
 ) -> None:
-    last, word_size = keys.size - 1, cell_weights.size // _ROW - vectors.shape[1]
-    ids = scratch[scratch.size - keys.size :]
+    last, word_size = rows[-1] - 1, cell_weights.size // _ROW - vectors.shape[1]
+    ids = scratch[scratch.size - rows[-1] :]
     cell, peaks = scratch[_CELL:_PEAKS].view(np.int8), scratch[_PEAKS:_SCRATCH].view(np.int16)
     hidden = scratch[_SCRATCH : _SCRATCH + hidden_bias.size]
-    for token in range(keys.size):
-        prefetch(table, home(table, keys[np.uint64(min(token + 16, last))]))
-        ids[token] = find(table, keys[token])
+
+    def word_at(token: int) -> Any:
+        return np.uint64(chosen[token] if chosen.size else token)
+
+    for token in range(ids.size):
+        prefetch(table, home(table, keys[word_at(min(token + 16, last))]))
+        ids[token] = find(table, keys[word_at(token)])
 
     for row in range(len(margins)):
         low = high = low_peak = high_peak = lanes.zeros()
@@ -265,7 +270,7 @@ def _score(
             if offset >= 0:
                 low, high = _advance(low, cells, offset), _advance(high, cells, offset + LANES)
             else:
-                start, end = marks[token, SPELLING], marks[token + 1, SPELLING]
+                start, end = marks[word_at(token), SPELLING], marks[word_at(token) + np.uint64(1), SPELLING]
                 _encode(letters, start, end, word_size, vectors, cell_weights, cell_bias, scratch, cell)
                 low, high = _advance(low, cell, np.int64(0)), _advance(high, cell, np.int64(LANES))
             low_peak, high_peak = lanes.maximum(low_peak, low), lanes.maximum(high_peak, high)
@@ -277,3 +282,27 @@ def _score(
             for unit in range(0, hidden.size, LANES):
                 total += lanes.rectified_dot(output_weights, output * hidden.size + unit, lanes.load(hidden, unit))
             margins[row, output] = output_bias[output] + total * np.float32(2**-20)
+
+
+@kernel
+def _list_contexts(first: int, count: int, rows: NDArray, chosen: NDArray) -> None:
+    """Three rows for each token from `first`: itself, its neighbourhood, and that without it. Then an empty row."""
+    size = rows[0] = 0
+    for row in range(rows.size - 2):
+        centre, reach = first + row // 3, _CONTEXT if row % 3 else 0
+        for token in range(max(centre - reach, 0), min(centre + reach + 1, count)):
+            if token != centre or row % 3 < 2:
+                chosen[size] = token
+                size += 1
+        rows[row + 1] = size
+    rows[-1] = size
+
+
+@kernel
+def _compare_contexts(margins: NDArray, output: int, weights: NDArray) -> None:
+    def likelihood(row: int) -> float:
+        return 1 / (1 + math.exp(_DOUBT - margins[row, output]))
+
+    nothing = likelihood(-1)
+    for token in range(weights.size):
+        weights[token] = (likelihood(3 * token) - nothing + likelihood(3 * token + 1) - likelihood(3 * token + 2)) / 2

@@ -53,6 +53,7 @@ class TransformerScorer(Scorer):
         splitter.no_padding()
         splitter.enable_truncation(window, stride=min(_OVERLAP, window // 4))
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
+        self.uses_bfloat16 = self.device == "cuda"
         head = torch.nn.Linear(encoder.config.hidden_size, outputs)
         self.network = torch.nn.ModuleDict({"encoder": encoder, "head": head}).float().to(self.device).eval()
 
@@ -66,7 +67,7 @@ class TransformerScorer(Scorer):
         """One vector for each chosen window."""
         padded = windows.padded(chosen, self.network.encoder.config.pad_token_id or 0)
         ids, mask = (torch.from_numpy(array).to(self.device) for array in padded)
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.device == "cuda"):
+        with torch.autocast(self.device, torch.bfloat16, enabled=self.uses_bfloat16):
             states = self.network.encoder(input_ids=ids, attention_mask=mask).last_hidden_state
         return (states.float() * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(min=1)
 

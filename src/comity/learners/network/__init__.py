@@ -19,12 +19,10 @@ def fit(task: Task) -> Fit:
     words = common_words(corpus.take(task.train), _MAX_WORDS)
     if task.start_from is None:
         weights = random_weights(len(words.keys), task.targets.shape[1], random, sizes=_SIZES)
-        pace = 1.0
     else:
         words, weights = _inherited(task, words)
-        pace = params["adaptation"]
     batch_size = int(np.clip(len(task.train) // 100, 16, 256))
-    rates = pace * params["learning_rate"], pace * params["vector_rate"]
+    rates = params["learning_rate"], params["vector_rate"]
     # A small file needs more passes to get enough steps.
     epochs = max(params["epochs"], min(params["epochs"] * 60 * batch_size / len(task.train), 20))
     schedule = Schedule(epochs, batch_size, *rates, params["dropout"], params["word_dropout"])
@@ -57,14 +55,8 @@ def _inherited(task: Task, words: Words) -> tuple[Words, Weights]:
 
 LEARNER = Learner(
     fit,
-    params={
-        "epochs": 2.0,
-        "learning_rate": 0.003,
-        "vector_rate": 0.1,
-        "dropout": 0.2,
-        "word_dropout": 6.0,
-        "adaptation": 0.2,
-    },
-    grid={"epochs": [1.5, 2.0, 3.0, 5.0], "word_dropout": [2.0, 6.0, 15.0], "class_weight": ["none", "sqrt"]},
+    params={"epochs": 2.0, "learning_rate": 0.003, "vector_rate": 0.1, "dropout": 0.2, "word_dropout": 6.0},
+    grid={"epochs": [1.5, 2.0, 3.0, 5.0], "word_dropout": [1.5, 6.0, 15.0], "class_weight": ["none", "sqrt"]},
+    adapting={"learning_rate": 0.0015, "vector_rate": 0.002, "dropout": 0.05, "word_dropout": 1.5},
     uses_features=False,
 )

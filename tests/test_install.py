@@ -1,0 +1,31 @@
+"""A wheel holds all that comity needs, wherever it is put."""
+
+import os
+import subprocess
+import sys
+
+from conftest import EXAMPLES, ROOT
+
+
+def test_an_installed_wheel_checks_and_trains(tmp_path):
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        return subprocess.run(
+            [sys.executable, *map(str, arguments)],
+            cwd=tmp_path,
+            env=environment,
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+
+    python("-m", "pip", "install", "--quiet", "--no-deps", "--no-build-isolation", "--target", "site", ROOT)
+    assert python("-c", "import comity; print(comity.__file__)").stdout.startswith(str(tmp_path))
+    first, second = (python("-m", "comity", "check", "you are an idiot") for _ in range(2))
+    assert first.stdout.startswith("offensive")
+    assert ("Compiling" in first.stderr, second.stderr) == (True, "")
+    python("-m", "comity", "train", EXAMPLES, "--output", "m.comity")
+    assert all(
+        (tmp_path / "site" / "comity" / name).exists()
+        for name in ("report/report.html", "report/lexicon.txt", "server/page.html", "py.typed")
+    )
