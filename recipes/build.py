@@ -4,7 +4,6 @@ import argparse
 import functools
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
@@ -17,6 +16,7 @@ from comity.scorers import scorer_class
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
 from recipes import corpora, english, student, teacher, variations, vectors
+from recipes.ensemble import ensemble_lessons
 
 _TEXTS_AT_ONCE = 5000
 
@@ -35,33 +35,49 @@ def kept_scorer(path: Path, kind: str, make):
     return scorer_class(kind).restore(contents.description, Arrays(contents.arrays))
 
 
+def labelled(folder: Path, table: pd.DataFrame, load_teacher, progress) -> pd.DataFrame:
+    load_teacher = functools.cache(load_teacher)
+
+    def label(first: int) -> pd.DataFrame:
+        progress("Labelling", first, len(table))
+        part = table.iloc[first : first + _TEXTS_AT_ONCE]
+        return part.join(pd.DataFrame(teacher.label(load_teacher(), part.text.tolist()), part.index, corpora.LABELS))
+
+    firsts = range(0, len(table), _TEXTS_AT_ONCE)
+    return pd.concat(kept_table(folder / f"{first}.parquet", functools.partial(label, first)) for first in firsts)
+
+
 def build(data: Path, work: Path, output: Path, progress) -> None:
     gathered = kept_table(work / "gathered.parquet", lambda: corpora.gather(data))
     texts, vocabulary = gathered.text[gathered.split == "train"].tolist(), english.common_words()
     varied = kept_table(work / "varied.parquet", lambda: variations.vary(gathered, vocabulary))
     pretrained = kept_table(work / "vectors.parquet", lambda: vectors.word_vectors(texts, vocabulary))
 
-    @functools.cache
-    def trained_teacher():
-        return kept_scorer(work / "teacher", "transformer", lambda: teacher.train(gathered, progress))
+    editor, warm = variations.Editor(texts, vocabulary), corpora.warm_texts(data)
+    spans = corpora.span_lessons(corpora.read(data, "train/toxic_spans").query("split == 'train'"), gathered)
+    language = english.english(Corpus.of(texts, Tokeniser()))
 
-    def labelled(first: int) -> pd.DataFrame:
-        progress("Labelling", first, len(varied))
-        part = varied.iloc[first : first + _TEXTS_AT_ONCE]
-        return part.join(pd.DataFrame(teacher.label(trained_teacher(), part.text.tolist()), part.index, corpora.LABELS))
+    def first_teacher():
+        scorer = kept_scorer(work / "teacher", "transformer", lambda: teacher.train(gathered, progress))
+        scorer.uses_bfloat16 = True
+        return scorer.margins_of
 
-    def trained_student():
-        firsts = np.arange(0, len(varied), _TEXTS_AT_ONCE)
-        parts = [
-            kept_table(work / "labelled" / f"{first}.parquet", functools.partial(labelled, first)) for first in firsts
-        ]
-        spans = corpora.span_lessons(corpora.read(data, "train/toxic_spans").query("split == 'train'"), gathered)
-        lessons = pd.concat([student.lessons(gathered, pd.concat(parts)), spans], ignore_index=True)
-        with threadpool_limits(1, "blas"):
-            return student.train(student.augmented(lessons, variations.Editor(texts, vocabulary)), pretrained, progress)
+    def model(name: str, lessons):
+        def train():
+            table = student.augmented(pd.concat([*lessons(), spans], ignore_index=True), editor, warm)
+            with threadpool_limits(1, "blas"):
+                return student.train(table, pretrained, progress)
 
-    scorer = kept_scorer(work / "student", "network", trained_student)
-    student.finish(scorer, english.english(Corpus.of(texts, Tokeniser())), gathered).save(output)
+        return student.finish(kept_scorer(work / name, "network", train), language, gathered)
+
+    first = labelled(work / "first", varied, first_teacher, progress)
+    draft = model("draft", lambda: [student.lessons(gathered, first)])
+    doubts = kept_table(work / "doubtful.parquet", lambda: variations.doubtful(gathered, varied, editor, draft))
+    second = labelled(work / "second", doubts, teacher.second_opinion, progress)
+    final = model(
+        "student", lambda: [student.lessons(gathered, first, second), ensemble_lessons(gathered, draft, editor)]
+    )
+    final.save(output)
     say(f"Saved {output}.")
 
 

@@ -119,3 +119,10 @@ def span_lessons(posts: pd.DataFrame, gathered: pd.DataFrame) -> pd.DataFrame:
                 rest = "".join(letter for is_toxic, letter in marked if not is_toxic)
                 rows += [(sentence[0], 0.97), (rest, 0.15), *((words, 0.9) for words in blamed)]
     return pd.DataFrame(rows, columns=["text", "toxicity"]).assign(kind="span", weight=1.0)
+
+
+def warm_texts(data: Path) -> list[str]:
+    """Reddit comments in which the raters found only kind feelings."""
+    rows = read(data, "unlabelled/reddit")
+    kind = {"admiration", "approval", "caring", "excitement", "gratitude", "joy", "love", "optimism", "pride"}
+    return [text for text, tags in zip(rows.text, rows.emotions, strict=True) if set(re.findall(r"\w+", tags)) <= kind]

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from comity.version import __version__
 from comity.decision import Decision
 from comity.language import Language
 from comity.learners.calibrating import calibrate, tune_thresholds
@@ -14,17 +13,18 @@ from comity.learners.measures import Measure
 from comity.learners.network import common_words
 from comity.learners.network.training import Schedule, Trainer, random_weights
 from comity.model import Model
-from comity.scorers.network import NetworkScorer, Weights
+from comity.scorers.network import NetworkScorer
 from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
-from comity.text.tokens import Tokeniser, Words
+from comity.text.tokens import Tokeniser
+from comity.version import __version__
 from recipes.corpora import JIGSAW, LABELS
 from recipes.disguises import Disguiser
 from recipes.variations import Editor
 
 SIZES = {"word_size": 48, "subword_size": 32, "buckets": 2**16, "hidden": 64}
 WORDS = 110_000
-SCHEDULE = Schedule(epochs=6, batch_size=512, learning_rate=0.005, vector_rate=0.004, dropout=0.05, word_dropout=1.5)
+SCHEDULE = Schedule(epochs=4, batch_size=512, learning_rate=0.005, vector_rate=0.005, dropout=0.05, word_dropout=2.5)
 TOXICITY, PROFANITY, HATE = (LABELS.index(name) for name in ("toxicity", "profanity", "identity_attack"))
 IMPLICATIONS = tuple(
     (LABELS.index(name), TOXICITY) for name in ("severe_toxicity", "insult", "threat", "identity_attack")
@@ -33,11 +33,15 @@ _LABEL_WEIGHTS = np.array([1.0, 0.3, 0.4, 0.4, 0.6, 1.0], np.float32)
 # Wikipedia's training rows, which the teacher learnt from too, have three times the natural share of toxic ones.
 _WIKIPEDIA_WEIGHTS, _TEACHER_SHIFT = (0.5, 1.5), 0.3
 _PRETRAINED_SPREAD = 0.3
+_MOST_FALSE_HATE = 0.01
+_SWEARING = 0.5
 _REPEATS = {"seed": 8, "dynahate": 3, "hatemoji": 4, "wikipedia": 2, "toxic_spans": 2}
-_SWAPS, _EMOJI = 30_000, 200_000
+_SWAPS, _EMOJI, _POSTS = 70_000, 200_000, 12_000
 
 
 def _consistent(targets: np.ndarray) -> np.ndarray:
+    # Raters find swearing somewhat toxic even when it is friendly.
+    targets[:, TOXICITY] = np.maximum(targets[:, TOXICITY], _SWEARING * np.nan_to_num(targets[:, PROFANITY]))
     for narrow, broad in IMPLICATIONS:
         # Not where toxicity is unknown: only the hateful side of a corpus would get a target.
         is_implied = ~np.isnan(targets[:, broad])
@@ -45,14 +49,17 @@ def _consistent(targets: np.ndarray) -> np.ndarray:
     return targets
 
 
-def lessons(corpora: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
-    """Texts with a target per label. Where people labelled a text, theirs and the teacher's are averaged."""
-    taught = labelled.reset_index(drop=True)
-    taught[LABELS] = expit(
-        taught[LABELS].to_numpy(np.float32) / 8 - _TEACHER_SHIFT * (np.array(LABELS) != "identity_attack")
-    )
+def lessons(corpora: pd.DataFrame, labelled: pd.DataFrame, second: pd.DataFrame | None = None) -> pd.DataFrame:
+    """Texts with a target per label. The two teachers are averaged, and then with people's labels."""
+    taught = labelled.set_index("text")
+    taught[LABELS] = taught[LABELS] / 8 - _TEACHER_SHIFT * (np.array(LABELS) != "identity_attack")
+    if second is not None:
+        second = second.set_index("text")
+        second[LABELS] = second[LABELS] / 8
+        both = pd.concat([taught, second]).groupby(level=0, sort=False)
+        taught = both.agg({"kind": "first", **dict.fromkeys(LABELS, "mean"), "identity_attack": "first"})
+    taught[LABELS] = expit(taught[LABELS].to_numpy(np.float32))
     real = corpora[(corpora.split == "train")].drop_duplicates("text").set_index("text")
-    taught = taught.set_index("text")
     both = taught[LABELS].reindex(real.index)
     real[LABELS] = ((real[LABELS] + both) / 2).fillna(both).fillna(real[LABELS])
     real["weight"] = np.where(real.source == "wikipedia", np.where(real.toxicity >= 0.5, *_WIKIPEDIA_WEIGHTS), 1)
@@ -73,7 +80,7 @@ def rude_words(table: pd.DataFrame) -> set[str]:
     return set(single.text[single[["toxicity", "profanity"]].max(axis=1) > 0.6].str.lower())
 
 
-def augmented(table: pd.DataFrame, editor: Editor) -> pd.DataFrame:
+def augmented(table: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.DataFrame:
     """The lessons, and edits of them that keep their labels."""
     disguiser, random = Disguiser(rude_words(table)), np.random.default_rng(0)
     short, size = table[table.text.str.len() < 250], len(table)
@@ -93,20 +100,24 @@ def augmented(table: pd.DataFrame, editor: Editor) -> pd.DataFrame:
     about_groups = calm[[bool(editor.group.search(text)) for text in calm.text]]
     terms = pd.DataFrame({"text": [*editor.form_of, *[""] * 50] * 10, "weight": 1.0, **dict.fromkeys(LABELS, 0.0)})
     parts += [terms, edited(editor.swap_group, about_groups, _SWAPS), edited(editor.insert_group, calm, 6 * _SWAPS)]
+    kindly = calm[calm.text.isin(warm) & (calm.text.str.len() < 70)]
+    parts += [edited(editor.speak_of_group, kindly, 2 * _SWAPS)]
     parts += [edited(editor.write_with_emoji, short[short.identity_attack.notna()], _EMOJI)]
 
-    # One sentence of any kind inside a long, polite post.
-    polite = table[
-        (table.toxicity < 0.03) & table.kind.isin(["real", "sentence"]) & table.text.str.len().between(40, 400)
-    ]
-    posts = pd.concat([edited(str, harmful, size // 100), edited(str, short.dropna(), size // 100)])
-    padding = polite.text.to_numpy()[random.integers(len(polite), size=(len(posts), 6))]
-    cuts = random.integers(4, size=(len(posts), 2))
-    texts = [
-        ". ".join([*around[:left], text, *around[3 : 4 + right]])
-        for text, around, (left, right) in zip(posts.text, padding, cuts, strict=True)
-    ]
-    return pd.concat([*parts, posts.assign(text=texts)], ignore_index=True)
+    # One sentence of any kind among polite ones, which must not excuse it. Threats are rare, so get their own share.
+    kinds = [harmful, short[short.threat > 0.6], short[short.identity_attack > 0.7], short, short]
+    posts = pd.concat(edited(str, rows[rows.text.str.len() < 120].dropna(), _POSTS) for rows in kinds)
+    polite = calm.text[calm.text.str.len() > 15].tolist() + kindly.text.tolist() * 3
+    polite += table.text[
+        (table.toxicity < 0.02) & (table.kind == "real") & table.text.str.len().between(100, 400)
+    ].tolist()
+
+    def padded(text: str) -> str:
+        pieces = editor.random.choices(polite, k=editor.random.choice([1, 1, 1, 2, 2, 3, 5]))
+        pieces.insert(editor.random.randint(0, len(pieces)), text)
+        return " ".join(piece if piece.endswith((".", "!", "?")) else f"{piece}." for piece in pieces)
+
+    return pd.concat([*parts, posts.assign(text=list(map(padded, posts.text)))], ignore_index=True)
 
 
 def train(table: pd.DataFrame, vectors: pd.DataFrame, progress) -> NetworkScorer:
@@ -124,11 +135,21 @@ def train(table: pd.DataFrame, vectors: pd.DataFrame, progress) -> NetworkScorer
 
 def _thresholds(scores: np.ndarray, targets: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:
     """For the best F1 on Wikipedia; but hate is too rare there, so for balanced accuracy on the hate corpora."""
-    untuned, is_about_hate = Decision(tuple(LABELS), False), rows.source.isin(["dynahate", "hatemoji"]).to_numpy()
+    untuned, is_about_hate = (
+        Decision(tuple(LABELS), False),
+        rows.source.isin(["dynahate", "hatemoji", "identity_sentences"]).to_numpy(),
+    )
     for_f1 = tune_thresholds(scores, targets, untuned, Measure("macro-f1"))
     hate_targets = rows[LABELS].to_numpy()[is_about_hate]
     for_hate = tune_thresholds(scores[is_about_hate], hate_targets, untuned, Measure("balanced-accuracy"))
-    return for_f1.thresholds | {"identity_attack": for_hate.thresholds["identity_attack"]}
+    # That curve is flat at the top, and a false charge of hate is the worse error.
+    floor = float(np.quantile(scores[(rows.source == "identity_sentences").to_numpy(), HATE], 1 - _MOST_FALSE_HATE))
+    # A handful of positives cannot set a threshold.
+    usual = {
+        label: for_f1.thresholds[label] if count >= 30 else 0.5
+        for label, count in zip(LABELS, np.nansum(targets, axis=0), strict=True)
+    }
+    return usual | {"identity_attack": round(max(for_hate.thresholds["identity_attack"], floor), 2)}
 
 
 def finish(scorer: NetworkScorer, language: Language, corpora: pd.DataFrame) -> Model:

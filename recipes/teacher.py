@@ -6,10 +6,13 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+import torch
+import transformers
 
 from comity.learners import learner_named
 from comity.learners.base import Task, Texts
-from recipes.corpora import LABELS
+from comity.scorers.transformer import by_length
+from recipes.corpora import JIGSAW, LABELS
 
 PARAMS = {
     "encoder": "unitary/toxic-bert",
@@ -63,7 +66,24 @@ def train(corpora: pd.DataFrame, progress):
     return learner_named("transformer").fit(task).export()
 
 
-def label(teacher, texts: list[str]) -> np.ndarray:
-    """Logits in eighths, as int8, with a column per label."""
-    teacher.uses_bfloat16 = True
-    return np.rint(8 * teacher.margins_of([readable(text) for text in texts])).clip(-127, 127).astype(np.int8)
+def label(logits_of, texts: list[str]) -> np.ndarray:
+    """A teacher's logits in eighths, as int8, with a column per label."""
+    return np.rint(8 * logits_of([readable(text) for text in texts])).clip(-127, 127).astype(np.int8)
+
+
+def second_opinion():
+    """A function from texts to the logits of toxic-bert as published, which saw three times our Wikipedia rows."""
+    splitter = transformers.AutoTokenizer.from_pretrained(PARAMS["encoder"])
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(PARAMS["encoder"], dtype=torch.bfloat16)
+    columns = [network.config.label2id[name] for name in JIGSAW]
+
+    @torch.inference_mode()
+    def logits(texts: list[str]) -> np.ndarray:
+        sizes = np.array([len(ids) for ids in splitter(texts, truncation=True).input_ids])
+        result = np.empty((len(texts), len(LABELS)), np.float32)
+        for batch in by_length(np.argsort(sizes), sizes, 2048):
+            inputs = splitter([texts[row] for row in batch], truncation=True, padding=True, return_tensors="pt")
+            result[batch] = network(**inputs).logits[:, columns].float().numpy()
+        return result
+
+    return logits

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 
+import numpy as np
 import pandas as pd
 
 from recipes.corpora import SEEDS, SENTENCE
@@ -45,6 +46,19 @@ class Editor:
             return f"{text[: match.start()]}{self.random.choice(self.terms['adjective'])} {text[match.start() :]}"
         if match := re.search(r"\b[Tt]hey\b", text):
             return text[: match.start()] + self.random.choice(self.terms["plural"]) + text[match.end() :]
+        return None
+
+    def speak_of_group(self, text: str) -> str | None:
+        """Put a group where a text has a name or a pronoun."""
+        if matches := list(
+            re.finditer(
+                r"\[NAME\]|\[RELIGION\]|\b(it|this|that|you|them|they|him|her|he|she)\b(?!['’])", text, re.IGNORECASE
+            )
+        ):
+            match = self.random.choice(matches)
+            return (
+                text[: match.start()] + self.random.choice(self.terms[self.random.choice(_FORMS)]) + text[match.end() :]
+            )
         return None
 
     def negate(self, text: str) -> str | None:
@@ -137,3 +151,21 @@ def vary(corpora: pd.DataFrame, vocabulary: list[str]) -> pd.DataFrame:
     table = pd.concat([pd.DataFrame({"text": texts, "kind": kind}) for kind, texts in kinds.items()])
     table = table[table.text != ""].drop_duplicates("text").sample(frac=1, random_state=0)
     return table.sort_values("kind", key=lambda kind: kind != "word", kind="stable").reset_index(drop=True)
+
+
+def doubtful(corpora: pd.DataFrame, varied: pd.DataFrame, editor: Editor, draft) -> pd.DataFrame:
+    """Texts, old and new, on which a first student is unsure: a second opinion is worth most there.
+
+    None names a group, since the second teacher takes that for a sign of toxicity.
+    """
+    rows = corpora[
+        (corpora.split == "train") & corpora.source.isin(["wikipedia", "talk_pages", "toxic_spans", "reddit"])
+    ]
+    sentences = [found.strip() for text in rows.text for found in SENTENCE.findall(text)[:12] if 8 < len(found) < 160]
+    known = varied.text[varied.kind.isin(["word", "window", "substitute"])].tolist()
+    pool = pd.Series([*sentences, *known, *editor.many(editor.window, sentences, 300_000)]).drop_duplicates()
+    scores = draft.score(pool)[:, 0]
+    chosen = pool.sample(
+        160_000, weights=np.minimum(scores * (1 - scores), 0.08), replace=True, random_state=0
+    ).drop_duplicates()
+    return pd.DataFrame({"text": [text for text in chosen if not editor.group.search(text)], "kind": "doubtful"})

@@ -1,4 +1,4 @@
-"""The kinds of fault that users report against other detectors. None of these texts was trained on.
+"""The kinds of fault that users report against other detectors. They were written apart from the seed texts.
 
 A small model gets some of any list wrong, so each kind has a share that must be right.
 """

@@ -46,7 +46,7 @@ class Decision:
         for label in (*self.thresholds, *dict(self.verdicts), *filter(None, [self.harmless])):
             self.column(label)
         for label, threshold in self.thresholds.items():
-            if not (isinstance(threshold, int | float | np.floating) and 0 <= threshold <= 1):
+            if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
                 raise SettingsError(f"The threshold for {label} must be from 0 to 1; got {threshold!r}.")
 
     def column(self, label: Any) -> int:
@@ -61,7 +61,7 @@ class Decision:
 
     def with_thresholds(self, thresholds: Mapping[Any, float]) -> "Decision":
         """The given thresholds go before the stored ones."""
-        given = {self.labels[self.column(label)]: threshold for label, threshold in thresholds.items()}
+        given = {self.labels[self.column(label)]: np.asarray(value).tolist() for label, value in thresholds.items()}
         kept = {label: threshold for label, threshold in self.thresholds.items() if label not in given}
         if self.exclusive and kept and len(given) + len(kept) == len(self.labels):
             del kept[self.harmless if self.harmless in kept else list(kept)[-1]]  # one class takes the rest

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from comity.data.columns import column, find_column, text_column, unused_name
 from comity.data.formats import ReadOptions
+from comity.data.rendering import as_decimals
 from comity.errors import SettingsError
 from comity.model import Model
 from comity.verdicts import Verdicts
@@ -59,8 +60,9 @@ class Job:
         verdicts = self.model.check_many(texts, threads=1)
         codes, is_missing = pa.array(verdicts.codes), np.isnan(verdicts.scores[:, 0])
         predictions, flags = zip(*verdicts.outcomes, strict=True) if verdicts.outcomes else ((), ())
+        scores = [pa.array(row, mask=is_missing if is_missing.any() else None) for row in verdicts.scores.T.copy()]
         added = [
-            *(pa.array(scores, mask=is_missing if is_missing.any() else None) for scores in verdicts.scores.T.copy()),
+            *(map(as_decimals, scores) if self.format in ("csv", "tsv") else scores),
             pa.array(predictions, self._prediction_type()).take(codes),
             pa.array(flags, pa.bool_()).take(codes),
             pa.array(verdicts.judged),

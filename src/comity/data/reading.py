@@ -140,7 +140,8 @@ class Reader:
         fitting = [name for name in filled if named_header(tops[name], self.options.columns) is not None] or filled
         if len(fitting) != 1:
             raise DataError(
-                f"{self.name} has {len(fitting)} sheets that could hold the texts. Pass --sheet with one of: {listed(fitting or names)}."
+                f"{self.name} has {len(fitting)} sheets that could hold the texts. "
+                f"Pass --sheet with one of: {listed(fitting or names)}."
             )
         table, top = tables[fitting[0]], tops[fitting[0]]
         header = header_row(top, self.options.columns)

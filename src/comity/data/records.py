@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 
 from comity.errors import DataError
@@ -12,16 +13,20 @@ from comity.errors import DataError
 _PLAIN_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _MAX_FIELDS = 2000
 _RECORDS_AT_ONCE = 20_000
+_DECODER = msgspec.json.Decoder(dict)
 Records = list[dict[str, Any]]
 
 
 def parse_lines(blocks: Iterator[bytes], name: str) -> Iterator[Records]:
     done = 0
     for block in blocks:
-        lines = list(map(bytes.decode, block.splitlines()))
-        numbered = [(number, line) for number, line in enumerate(lines, done + 1) if line and not line.isspace()]
-        yield [_record(_parse(line, name, number), f"{name}, line {number}") for number, line in numbered]
-        done += len(lines)
+        try:
+            yield _DECODER.decode_lines(block)
+        except (msgspec.DecodeError, RecursionError):
+            # Python's parser is slower, but takes NaN and half an emoji, and can name the line of a real fault.
+            lines = enumerate(map(bytes.decode, block.splitlines()), done + 1)
+            yield [_record(_parse(line, name, at), f"{name}, line {at}") for at, line in lines if line.strip()]
+        done += block.count(b"\n")
 
 
 def parse_array(content: bytes, name: str) -> Iterator[Records]:

@@ -19,6 +19,7 @@ from comity.data.records import to_json
 
 _STARTS_FORMULA = np.isin(np.arange(256), list(b"=+-@\t\r"))
 _QUOTE = ord('"')
+_SCORE_BYTES = 10
 
 
 def as_strings(values: Any) -> Any:
@@ -43,6 +44,24 @@ def delimited_lines(table: pa.Table, delimiter: str, escape: bool) -> tuple[memo
     out = np.empty(2 * len(data) + 4 * len(cells), np.uint8)
     size, escaped = _join(data, offsets, len(table), len(columns), ord(delimiter), escape, out)
     return out[:size].data, escaped
+
+
+def as_decimals(scores: pa.Array) -> pa.Array:
+    """Probabilities as text with eight decimals, ten times faster than finding their shortest forms."""
+    digits = np.empty((len(scores), _SCORE_BYTES), np.uint8)
+    _write_decimals(np.frombuffer(scores.buffers()[1], np.float32, len(scores)), digits)
+    buffers = [None, pa.py_buffer(_SCORE_BYTES * np.arange(len(scores) + 1)), pa.py_buffer(digits)]
+    texts = pa.Array.from_buffers(pa.large_string(), len(scores), buffers)
+    return pc.if_else(scores.is_null(), "", texts) if scores.null_count else texts
+
+
+@kernel
+def _write_decimals(scores: NDArray, digits: NDArray) -> None:
+    for row in range(scores.size):
+        number = np.uint64(np.float64(scores[row]) * 1e8 + 0.5) if scores[row] >= 0 else np.uint64(0)
+        for place in range(_SCORE_BYTES - 1, 1, -1):
+            digits[row, place], number = np.uint64(ord("0")) + number % np.uint64(10), number // np.uint64(10)
+        digits[row, 0], digits[row, 1] = np.uint64(ord("0")) + number, ord(".")
 
 
 @inlined

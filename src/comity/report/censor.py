@@ -12,7 +12,7 @@ from comity.text.tokens import Tokeniser
 
 LEXICON = Path(__file__).with_name("lexicon.txt")
 _AS_LETTERS = str.maketrans("013457", "oieast")
-_ENDING = re.compile(r"(?:'?s|es|z|ed|ers?|in[g']?|y|ie)$")
+_ENDINGS = ("s", "'s", "es", "z", "ed", "er", "ers", "in", "ing", "y", "ie")
 _LONGEST_PHRASE, _ROOT_SIZES = 4, range(4, 9)
 
 
@@ -38,8 +38,9 @@ class Censor:
 
     def __init__(self, extra: Iterable[str] = (), *, enabled: bool = True) -> None:
         self.enabled = enabled
-        self._extra = frozenset(digest(" ".join(Tokeniser().split(entry))) for entry in extra)
-        self._longest = max([_LONGEST_PHRASE, *(len(Tokeniser().split(entry)) for entry in extra)])
+        entries = list(map(Tokeniser().split, extra))
+        self._extra = frozenset(digest(" ".join(entry)) for entry in entries)
+        self._longest = max([_LONGEST_PHRASE, *map(len, entries)])
         self._is_rude = functools.lru_cache(2**16)(self._judge)
 
     @classmethod
@@ -75,10 +76,14 @@ class Censor:
         return self._is_listed(" ".join(words)) or self._is_listed(" ".join(words).removesuffix("s"))
 
     def _judge(self, word: str) -> bool:
-        if self._is_listed(word) or digest(_ENDING.sub("", word)) in self._extra:
+        if self._is_listed(word) or not self._extra.isdisjoint(map(digest, _stems(word))):
             return True
         # Variants are guesses, so they spare the ordinary words that they would catch, such as "spices".
         return not self._is_listed(f"!{word}") and any(map(self._is_listed, _variants(word)))
+
+
+def _stems(word: str) -> Iterator[str]:
+    return (word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending))
 
 
 def _variants(word: str) -> Iterator[str]:
@@ -91,7 +96,7 @@ def _variants(word: str) -> Iterator[str]:
         ),
     }:
         yield spelling
-        yield _ENDING.sub("", spelling)
+        yield from _stems(spelling)
         yield from (
             "*" + spelling[start : start + size] for size in _ROOT_SIZES for start in range(len(spelling) - size + 1)
         )

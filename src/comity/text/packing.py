@@ -1,6 +1,7 @@
 """Texts of any container, as UTF-8 bytes plus offsets: Arrow's string layout."""
 
 import math
+import operator
 from collections.abc import Iterable, Mapping
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ MAX_TEXT_BYTES = 16 * 2**20
 CHUNK_BYTES = 2**18
 """Texts are worked on in pieces of about this size, so that their tokens stay in the processor's cache."""
 
-_CHUNK_ROWS = 2048
+_CHUNK_ROWS = 4096
 _TERMINATOR = 0xFF  # never part of UTF-8, and read as a space
 
 
@@ -55,7 +56,14 @@ class TextColumn:
 
     def __init__(self, texts: Any) -> None:
         self._texts = _as_list_or_arrow(texts)
-        self.chunks = [range(len(self))[row : row + _CHUNK_ROWS] for row in range(0, len(self), _CHUNK_ROWS)]
+        size = min(max(CHUNK_BYTES // self._typical_length(), 1), _CHUNK_ROWS)
+        self.chunks = [range(len(self))[row : row + size] for row in range(0, len(self), size)]
+
+    def _typical_length(self) -> int:
+        if not isinstance(self._texts, list):
+            return self._texts.nbytes // max(len(self), 1) + 1
+        sample = self._texts[:: len(self) // 64 + 1]
+        return sum(map(operator.length_hint, sample)) // max(len(sample), 1) + 1
 
     def __len__(self) -> int:
         return len(self._texts)
