@@ -43,7 +43,7 @@ def batches():
         fasttext, clean, many = (
             train_fasttext(texts, labels),
             list(map(cleaned, texts)),
-            texts * (100_000 // len(texts) + 1),
+            texts * (300_000 // len(texts) + 1),
         )
         ours, fast, one, two = race(
             lambda: model.score(texts, threads=1),

@@ -25,7 +25,7 @@ def tweets():
         data, learner="bayes", textbook=True, weighting="counts", ngrams=1, char_ngrams="none", min_df=1
     )
     rows.append({"model": "bayes, textbook"} | headline(textbook.evaluation, "hate"))
-    tuned = comity.compare(data, tune=True)
+    tuned = comity.compare(data, tune=True, budget=150)
     rows.append({"model": f"winner of `compare --tune`: {_winner(tuned)}"} | headline(tuned.evaluation, "hate"))
     rows.append(
         {"model": "`--start-from default`"} | headline(comity.train(data, start_from="default").evaluation, "hate")
@@ -34,7 +34,7 @@ def tweets():
 
 
 def transformer():
-    result = comity.train(davidson(), learner="transformer")
+    result = comity.train(davidson(), learner="transformer", precision="bfloat16")
     show("Davidson, fine-tuned MiniLM", [{"model": "transformer"} | headline(result.evaluation, "hate")])
 
 
@@ -83,7 +83,7 @@ def wikipedia():
         tuned = comity.compare(
             data,
             tune=True,
-            budget=100,
+            budget=60,
             learners=["svm", "logistic", "bayes", "network"],
             lemmas=False,
             weighting="log-tfidf",

@@ -68,7 +68,8 @@ def build(data: Path, work: Path, output: Path, progress) -> None:
             with threadpool_limits(1, "blas"):
                 return student.train(table, pretrained, progress)
 
-        return student.finish(kept_scorer(work / name, "network", train), language, gathered)
+        scorer = student.tidied(kept_scorer(work / name, "network", train), vocabulary)
+        return student.finish(scorer, language, gathered)
 
     first = labelled(work / "first", varied, first_teacher, progress)
     draft = model("draft", lambda: [student.lessons(gathered, first)])

@@ -36,4 +36,4 @@ def ensemble_lessons(corpora: pd.DataFrame, draft: comity.Model, editor: Editor)
     texts = [text for text in unlabelled + editor.many(excerpt, sources, EXCERPTS) if not editor.group.search(text)]
     logits = [logit(scores.clip(1e-5, 1 - 1e-5)) for scores in (draft.score(texts)[:, 0], svm.score(texts)[:, 1])]
     targets = expit(sum(logits) / 2)
-    return pd.DataFrame({"text": texts, "kind": "ensemble", "weight": 1.0, LABELS[0]: targets})
+    return pd.DataFrame({"text": texts, "kind": "ensemble", "weight": 2.0, LABELS[0]: targets})

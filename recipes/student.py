@@ -1,5 +1,6 @@
 """The bundled network: trained on the teacher's labels and the corpora's, then calibrated."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,7 @@ _PRETRAINED_SPREAD = 0.3
 _MOST_FALSE_HATE = 0.01
 _SWEARING = 0.5
 _REPEATS = {"seed": 8, "dynahate": 3, "hatemoji": 4, "wikipedia": 2, "toxic_spans": 2}
-_SWAPS, _EMOJI, _POSTS = 70_000, 200_000, 12_000
+_SWAPS, _EMOJI, _POSTS = 45_000, 200_000, 12_000
 
 
 def _consistent(targets: np.ndarray) -> np.ndarray:
@@ -105,7 +106,7 @@ def augmented(table: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.DataFr
     parts += [edited(editor.write_with_emoji, short[short.identity_attack.notna()], _EMOJI)]
 
     # One sentence of any kind among polite ones, which must not excuse it. Threats are rare, so get their own share.
-    kinds = [harmful, short[short.threat > 0.6], short[short.identity_attack > 0.7], short, short]
+    kinds = [harmful, short[short.threat > 0.6], short]
     posts = pd.concat(edited(str, rows[rows.text.str.len() < 120].dropna(), _POSTS) for rows in kinds)
     polite = calm.text[calm.text.str.len() > 15].tolist() + kindly.text.tolist() * 3
     polite += table.text[
@@ -131,6 +132,16 @@ def train(table: pd.DataFrame, vectors: pd.DataFrame, progress) -> NetworkScorer
         np.arange(len(table)), np.nan_to_num(targets), row_weights, False, SCHEDULE, random, progress
     )
     return NetworkScorer(words, weights.quantised())
+
+
+def tidied(scorer: NetworkScorer, common: list[str]) -> NetworkScorer:
+    """With ordinary words first, as word lists show only those, and without the addresses of Wikipedia's editors."""
+    words, ordinary = scorer.words.to_list(), set(common)
+    kept = [row for row, word in enumerate(words) if not re.search(r"\d+\.\d+\.\d+", word)]
+    order = np.array(sorted(kept, key=lambda row: words[row] not in ordinary))
+    return NetworkScorer(
+        scorer.words.take(order), scorer.weights._replace(word_vectors=scorer.weights.word_vectors[order])
+    )
 
 
 def _thresholds(scores: np.ndarray, targets: np.ndarray, rows: pd.DataFrame) -> dict[str, float]:

@@ -121,7 +121,7 @@ def test_a_pipe_is_answered_line_by_line_and_may_close():
         process.stdin.close()
         assert (
             process.stderr.read().replace(
-                "Compiling for this machine. This happens once, and takes a few seconds.\n", ""
+                "Compiling for this machine. This happens once, and takes ten seconds or so.\n", ""
             )
             == ""
         )

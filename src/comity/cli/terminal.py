@@ -42,7 +42,7 @@ def announce_compilation() -> None:
 
     class Announcer(event.Listener):
         def on_start(self, _: Any) -> None:
-            _say_once("Compiling for this machine. This happens once, and takes a few seconds.")
+            _say_once("Compiling for this machine. This happens once, and takes ten seconds or so.")
 
         def on_end(self, _: Any) -> None:
             pass

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 Function = Callable[..., Any]
@@ -19,13 +20,21 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"
 _source_stamps: dict[str, int] = {}
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler, and SciPy with it: a third of the time to a first answer.
+        # Code without its runtime needs none of that.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is cached on disk."""
     # Numba notices changes to the kernel's own file only, so the name carries those it draws on.
     function.__qualname__ += f"_{_stamp(function):08x}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 

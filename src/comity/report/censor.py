@@ -11,7 +11,7 @@ from comity.text.scanner import LINK, MENTION
 from comity.text.tokens import Tokeniser
 
 LEXICON = Path(__file__).with_name("lexicon.txt")
-_AS_LETTERS = str.maketrans("013457", "oieast")
+_AS_LETTERS = str.maketrans("01345679", "oieasgtg")
 _ENDINGS = ("s", "'s", "es", "z", "ed", "er", "ers", "in", "ing", "y", "ie")
 _LONGEST_PHRASE, _ROOT_SIZES = 4, range(4, 9)
 
@@ -87,7 +87,7 @@ def _stems(word: str) -> Iterator[str]:
 
 
 def _variants(word: str) -> Iterator[str]:
-    word = word.translate(_AS_LETTERS) if not word.isdigit() else word
+    word = word if word.isdigit() else word.translate(_AS_LETTERS)
     for spelling in {
         word,
         *(
