@@ -32,6 +32,12 @@ async def profanity(request: Request) -> Response:
     )
 
 
+async def bare(scope, receive, send) -> None:
+    """The same without FastAPI, as comity's POST routes run."""
+    if scope["type"] == "http":
+        await (await empty(Request(scope, receive)))(scope, receive, send)
+
+
 peers.add_route("/empty", empty, ["POST"])
 peers.add_route("/profanity", profanity, ["POST"])
 SCRIPT = """
@@ -91,22 +97,16 @@ def routes():
         [{"text": text} for text in texts],
         [{"texts": texts[row : row + 100], "explain": False} for row in range(0, 5000, 100)],
     )
-    uvicorn = [
-        sys.executable,
-        "-m",
-        "uvicorn",
-        "benchmarks.serving:peers",
-        "--no-access-log",
-        "--no-server-header",
-        "--no-proxy-headers",
-    ]
+    uvicorn = [sys.executable, "-m", "uvicorn", "--no-access-log", "--no-server-header", "--no-proxy-headers"]
     with (
         tempfile.TemporaryDirectory() as folder,
-        _server(*uvicorn) as (theirs, _),
+        _server(*uvicorn, "benchmarks.serving:peers") as (theirs, _),
+        _server(*uvicorn, "benchmarks.serving:bare") as (minimal, _),
         _server(*COMITY, "serve", "--feedback", Path(folder, "f.db")) as (ours, _),
     ):
         loads = {
             "empty handler": (f"{theirs}/empty", single),
+            "empty handler without FastAPI": (minimal, single),
             "alt-profanity-check": (f"{theirs}/profanity", single),
             "comments:analyze": (f"{ours}/v1alpha1/comments:analyze?key=a", _analyze(texts)),
             "/v1/check, no spans": (f"{ours}/v1/check", [body | {"explain": False} for body in single]),

@@ -1,5 +1,6 @@
 """The one writer: Arrow tables to any supported format, atomically."""
 
+import gzip
 import os
 import sys
 from abc import ABC, abstractmethod
@@ -218,7 +219,9 @@ def writing(
             sink: Any = sys.stdout.buffer
         else:
             sink = closing.enter_context(closing.enter_context(replacing(path)).open("wb"))
-            if compression := compression_of(path):
+            if compression_of(path) == "gzip":  # Arrow's is fixed at level 9, many times slower than scoring
+                sink = closing.enter_context(gzip.GzipFile("", "wb", 1, sink, mtime=0))
+            elif compression := compression_of(path):
                 sink = closing.enter_context(pa.CompressedOutputStream(sink, compression))
         writer = kind(sink, schema, raw)
         closing.callback(writer.abandon)

@@ -95,7 +95,10 @@ class Task:
 
 
 class Fit(NamedTuple):
-    """Margins of the held-out rows. Most fits are only for those, so the scorer is built on demand."""
+    """Margins of the held-out rows. Most fits are only for those, so the scorer is built on demand.
+
+    `export` must not hold on to the matrices: those of every fold would stay in memory.
+    """
 
     margins: NDArray
     export: Callable[[], Scorer]

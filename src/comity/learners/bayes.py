@@ -20,8 +20,10 @@ def fit(task: Task) -> Fit:
     odds = logs - logs.mean(axis=1, keepdims=True) if task.softmax else np.subtract(*np.hsplit(logs, 2)[::-1])
     weights, bias = np.ascontiguousarray(odds[:-1], np.float32), odds[-1].astype(np.float32)
 
+    build_vectoriser = features.vectoriser
+
     def export() -> LinearScorer:
-        vectoriser = features.vectoriser()
+        vectoriser = build_vectoriser()
         tables = (np.ascontiguousarray(table[: len(vectoriser.phrases)], np.float32) for table in (counts, logs))
         return LinearScorer(vectoriser, weights, bias, *tables)
 

@@ -25,7 +25,8 @@ def fit_trees(task: Task, grow: Callable[[Task, Any], tuple[Trees, NDArray]]) ->
     importances = np.zeros(features.train.width, np.float32)
     importances[kept] = gains / max(gains.sum(), 1e-12)
     margins = Walker(trees, features.train.width).margins(features.held_out)
-    return Fit(margins, lambda: TreeScorer(features.vectoriser(), trees, importances))
+    vectoriser = features.vectoriser
+    return Fit(margins, lambda: TreeScorer(vectoriser(), trees, importances))
 
 
 def telling_columns(task: Task, matrix: Matrix, most: int) -> NDArray:

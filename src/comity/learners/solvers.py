@@ -31,10 +31,8 @@ def fit_one_against_rest(task: Task, logistic: bool) -> Fit:
         return _solve(features.train, signs, costs, freedom, logistic, task.params, task.seed)
 
     solution = np.stack(thread_map(solve, range(task.targets.shape[1]), task.threads), axis=1)
-    weights, bias = solution[:-1], solution[-1]
-    return Fit(
-        linear_margins(features.held_out, weights, bias), lambda: LinearScorer(features.vectoriser(), weights, bias)
-    )
+    weights, bias, vectoriser = solution[:-1], solution[-1], features.vectoriser
+    return Fit(linear_margins(features.held_out, weights, bias), lambda: LinearScorer(vectoriser(), weights, bias))
 
 
 def _freedom(matrix: Matrix, signs: NDArray, costs: NDArray, power: float) -> NDArray:

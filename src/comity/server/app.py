@@ -6,13 +6,13 @@ import hashlib
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from comity.server import discovery, native, perspective
 from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, Service
@@ -20,7 +20,7 @@ from comity.server.settings import ServerSettings
 from comity.version import __version__
 
 _PAGE = Path(__file__).with_name("page.html")
-# Route, request, response and summary; the busiest first, as routes are tried in order.
+# Route, request, response and summary.
 _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
     "/v1alpha1/comments:analyze": (
         ANALYZE,
@@ -39,7 +39,7 @@ _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
 }
 
 
-def create_app(settings: ServerSettings) -> FastAPI:
+def create_app(settings: ServerSettings) -> ASGIApp:
     """The model is loaded and warm before the first request is taken."""
     service, page = Service(settings), _PAGE.read_text("utf-8")
 
@@ -52,11 +52,6 @@ def create_app(settings: ServerSettings) -> FastAPI:
 
     # FastAPI's own documentation pages load scripts from other sites.
     app = FastAPI(title="comity", version=__version__, lifespan=lifespan, docs_url=None, redoc_url=None)
-    # Plain routes: limits must hold before a body is parsed, and FastAPI's parsing costs more than scoring.
-    for path, (route, *_) in _POSTS.items():
-        app.add_route(path, partial(service.answer, route), ["POST"])
-    for path in ("/batch", "/batch/commentanalyzer/v1alpha1"):
-        app.add_route(path, partial(service.answer, service.batch), ["POST"])
 
     @app.get("/healthz", summary="Ready, with the model's checksum")
     async def health() -> dict[str, str]:
@@ -88,7 +83,20 @@ def create_app(settings: ServerSettings) -> FastAPI:
         )
 
     _describe_posts(app.openapi())
-    return app
+    posts = {path: route for path, (route, *_) in _POSTS.items()}
+    posts |= dict.fromkeys(["/batch", "/batch/commentanalyzer/v1alpha1"], service.batch)
+
+    # Limits must hold before a body is parsed, and FastAPI's routing and parsing cost more than scoring does.
+    async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
+        route = posts.get(scope.get("path", ""))
+        if route is None:
+            await app(scope, receive, send)
+        elif scope["method"] == "POST":
+            await (await service.answer(route, scope, receive))(scope, receive, send)
+        else:
+            await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
+
+    return dispatch
 
 
 def _policy(page: str) -> str:

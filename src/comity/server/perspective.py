@@ -15,6 +15,7 @@ from comity.server.settings import MAX_BATCH, MAX_PERSPECTIVE_BYTES
 Body = TypeVar("Body")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?][\"'”’)]*(?=\s|$)|[。！？]+|(?=\n)|$)")
 _VERSION_SUFFIX = re.compile(r"(_EXPERIMENTAL|_FAST)?(@\d+)?$")
+_UNUSUAL = re.compile(rb"_[a-z]|null")
 _ATTRIBUTE_MAPS = ("requestedAttributes", "attributeScores")
 _STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
 _UNDETERMINED = "und"
@@ -171,7 +172,9 @@ def problem(refusal: Refusal) -> tuple[int, dict[str, Any]]:
 def _parsed(call: Call, kind: type[Body]) -> Body:
     try:
         # Not strict: real clients send "true" for true.
-        return msgspec.convert(_camel_cased(call.json()), kind, strict=False)
+        return msgspec.convert(
+            _camel_cased(call.json()) if _UNUSUAL.search(call.body) else call.json(), kind, strict=False
+        )
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Refusal(400, f"Invalid JSON payload received. {error}") from None
 

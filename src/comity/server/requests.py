@@ -1,15 +1,16 @@
 """What both APIs do with a request before the work: limits, JSON, keys and origin."""
 
+import contextlib
 import hashlib
 import hmac
 import ipaddress
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
+import msgspec
 import numpy as np
 
 from comity.data.feedback import FeedbackStore
@@ -29,8 +30,7 @@ class Refusal(Exception):
         self.status, self.message, self.kind, self.detail = status, message, kind, detail or {}
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
+class Call(NamedTuple):
     """All that a handler may use."""
 
     body: bytes
@@ -44,8 +44,10 @@ class Call:
         body = self.body
         if body.count(b"{") + body.count(b"[") > MAX_JSON_DEPTH and _depth(body) > MAX_JSON_DEPTH:
             raise Refusal(400, f"The JSON is nested more than {MAX_JSON_DEPTH} levels deep.")
+        with contextlib.suppress(ValueError, msgspec.DecodeError):
+            return msgspec.json.decode(body)
         try:
-            # Python's parser, as it takes the half of an emoji that is left when a client cuts a text short.
+            # Python's parser is slower, but takes the half of an emoji that is left when a client cuts a text short.
             return json.loads(body.decode("utf-8-sig"))
         except ValueError:
             raise Refusal(400, "The body is not valid JSON in UTF-8.") from None

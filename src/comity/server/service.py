@@ -7,11 +7,11 @@ import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-from starlette.requests import ClientDisconnect, Request
+import msgspec
 from starlette.responses import Response
+from starlette.types import Receive, Scope
 
 from comity.data.feedback import FeedbackStore
 from comity.errors import DataError
@@ -48,13 +48,14 @@ class Service:
         self._large, self._writing = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
         self._waiting = 0
 
-    async def answer(self, route: Route, request: Request) -> Response:
+    async def answer(self, route: Route, scope: Scope, receive: Receive) -> Response:
         started = time.perf_counter()
         try:
-            query = request.scope["query_string"].decode("latin-1")
+            query = scope["query_string"].decode("latin-1")
+            headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
             if route is not self.batch:  # there, each part brings its own key
-                self.guard.check_key(query, request.headers)
-            call = Call(await _body(request), query, request.headers, self.live.served, self.guard, self.store)
+                self.guard.check_key(query, headers)
+            call = Call(await _body(receive, headers), query, headers, self.live.served, self.guard, self.store)
             if len(call.body) > _SMALL_BODY or call.served.model.scorer.kind == "transformer":
                 response = await self._in_turn(route, call)
             elif route.writes:
@@ -124,28 +125,30 @@ class Service:
                     )
             except Refusal as refusal:
                 return self._refuse(self.batch, refusal)
-            return self._outcome(route, replace(call, body=part.body))
+            return self._outcome(route, call._replace(body=part.body))
 
         parts = multipart.split(call.headers.get("content-type", ""), call.body)
         body, content_type = multipart.join((part, *answer(part)) for part in parts)
         return Response(body, media_type=content_type)
 
 
-async def _body(request: Request) -> bytes:
-    chunks, size = [], int(request.headers.get("content-length") or 0)
-    try:
-        if size <= MAX_BODY_BYTES:
-            size = 0
-            async for chunk in request.stream():
-                chunks.append(chunk)
-                if (size := size + len(chunk)) > MAX_BODY_BYTES:
-                    break
-    except ClientDisconnect:
-        raise Refusal(400, "The request was cut short.") from None
-    if size > MAX_BODY_BYTES:
-        raise Refusal(413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes.", "BODY_TOO_LARGE")
-    return b"".join(chunks)
+async def _body(receive: Receive, headers: dict[str, str]) -> bytes:
+    chunks, size, goes_on = [], 0, True
+    announced = int(headers.get("content-length") or 0)
+    while max(size, announced) <= MAX_BODY_BYTES:
+        if not goes_on:
+            return b"".join(chunks)
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise Refusal(400, "The request was cut short.")
+        chunks.append(message["body"])
+        size, goes_on = size + len(message["body"]), message.get("more_body", False)
+    raise Refusal(413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes.", "BODY_TOO_LARGE")
 
 
 def _json(status: int, answer: Any) -> Response:
-    return Response(json.dumps(answer), status, media_type="application/json")
+    try:
+        body = msgspec.json.encode(answer)
+    except UnicodeEncodeError:  # half an emoji, which only an escape can carry
+        body = json.dumps(answer).encode()
+    return Response(body, status, media_type="application/json")
