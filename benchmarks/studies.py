@@ -42,20 +42,18 @@ def protocol():
     """The offensive class is cut to 4,407 tweets before a stratified 80/20 split."""
     everything, rows = davidson().drop(columns="split"), []
     is_offensive = everything.label == "offensive"
-    for seed in range(5):
-        draw = pd.concat([everything[~is_offensive], everything[is_offensive].sample(4407, random_state=seed)])
-        result = comity.compare(
-            draw, learners=["svm", "logistic", "network"], tune=True, lemmas=False, weighting="log-tfidf", seed=seed
-        )
-        recalls = {
-            f"{name} recall": result.evaluation.per_label[name]["recall"].value for name in DAVIDSON_NAMES.values()
-        }
-        rows.append({name: result.evaluation.summary[name].value for name in ("accuracy", "macro-F1")} | recalls)
-    table = pd.DataFrame(rows)
-    show(
-        "The second study's protocol, five draws",
-        [{name: f"{values.mean():.3f} ± {values.std():.3f}" for name, values in table.items()}],
-    )
+    for measure in ("macro-f1", "recall:hate@0.6", "balanced-accuracy"):
+        draws = []
+        for seed in range(5):
+            draw = pd.concat([everything[~is_offensive], everything[is_offensive].sample(4407, random_state=seed)])
+            result = comity.train(
+                draw, learner="svm", tune=True, lemmas=False, weighting="log-tfidf", measure=measure, seed=seed
+            ).evaluation
+            recalls = {f"{name} recall": result.per_label[name]["recall"].value for name in DAVIDSON_NAMES.values()}
+            draws.append({name: result.summary[name].value for name in ("accuracy", "macro-F1")} | recalls)
+        figures = {name: f"{values.mean():.3f} ± {values.std():.3f}" for name, values in pd.DataFrame(draws).items()}
+        rows.append({"tuned svm, aiming at": f"`{measure}`"} | figures)
+    show("The second study's protocol, five draws", rows)
 
 
 def wikipedia():

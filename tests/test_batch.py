@@ -168,7 +168,7 @@ def test_a_cluster_equals_local_scoring_though_a_worker_dies(tmp_path, model):
         n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",
-        dashboard_address=None,
+        dashboard_address="127.0.0.1:0",
         scheduler_kwargs={"dashboard": False},
     ) as cluster:
         finished_at_kill = []

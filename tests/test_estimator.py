@@ -76,6 +76,16 @@ def test_row_and_class_weights_move_the_scores():
     assert mean_score(class_weight={"rude": 5}) == pytest.approx(heavy)
 
 
+def test_calibration_follows_the_row_weights():
+    weights = np.where(np.array(LABELS) == "rude", 0.15, 1)
+    plain, weighted = (
+        TextClassifier().fit(TEXTS, LABELS, given).predict_proba(["hm"])[0, 1] for given in (None, weights)
+    )
+    assert weighted < plain / 2
+    with pytest.raises(comity.DataError, match="weight of 0 or more"):
+        TextClassifier().fit(TEXTS, LABELS, -weights)
+
+
 def test_undersampling_spares_the_held_out_rows():
     fitter, settings = (Fitter(comity.Dataset.of(TEXTS, LABELS)), Settings.of("bayes", undersample=1, textbook=True))
     assert sorted(fitter.cross_validate(settings).rows) == list(range(len(TEXTS)))

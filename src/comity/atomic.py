@@ -1,5 +1,6 @@
 """Files appear whole or not at all."""
 
+import glob
 import os
 import secrets
 import shutil
@@ -16,7 +17,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         return
     target = Path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = target.with_name(f".{target.name[:100]}.{secrets.token_hex(4)}.partial")
+    scratch = target.with_name(f".{target.name[-200:]}.{secrets.token_hex(4)}.partial")
     try:
         scratch.touch()
         if target.is_file():
@@ -27,6 +28,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def remove_scratch(path: Path) -> None:
+    """Remove what a killed process left while it was writing this file."""
+    for leftover in path.parent.glob(f".{glob.escape(path.name[-200:])}.{'?' * 8}.partial"):
+        leftover.unlink(missing_ok=True)
 
 
 def write_file(path: str | os.PathLike[str], content: str | bytes) -> None:

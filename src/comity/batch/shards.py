@@ -1,6 +1,5 @@
 """Many files in, a file out for each. A rerun redoes only the shards whose input, model or options changed."""
 
-import glob
 import hashlib
 import json
 import os
@@ -10,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from comity.atomic import write_file
+from comity.atomic import remove_scratch, write_file
 from comity.batch.job import Job
 from comity.batch.streaming import Totals, score_stream
 from comity.data.formats import FORMATS, STANDARD_STREAM, compression_of, format_of
@@ -80,8 +79,8 @@ def score_shard(shard: Shard, job: Job, threads: int | None = 1) -> Totals:
     except (OSError, ValueError, KeyError):
         pass
     # A killed run leaves its scratch file, and must not leave a receipt for output that then changes.
-    for leftover in shard.target.parent.glob(f".{glob.escape(shard.target.name)}.*.partial"):
-        leftover.unlink(missing_ok=True)
+    remove_scratch(shard.target)
+    remove_scratch(_receipt(shard.target))
     write_file(_receipt(shard.target), "{}")
     totals = score_stream([str(shard.source)], str(shard.target), job, threads)
     receipt = {"inputs": inputs, "bytes": shard.target.stat().st_size, "counts": totals.counts, "notes": totals.notes}

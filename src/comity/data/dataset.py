@@ -161,6 +161,11 @@ class Dataset:
 
     def _usable(self) -> "Dataset":
         has_text = np.array([bool(text) and not text.isspace() for text in self.texts], np.bool_)
+        weights = self.extras.get("weight", np.ones(len(self)))
+        if len(self) and not (
+            weights.shape == (len(self),) and np.isfinite(weights).all() and weights.min() >= 0 < weights.max()
+        ):
+            raise DataError(f"{self.source}: each row needs a weight of 0 or more, and some must be above 0.")
         has_label = ~np.isnan(self.targets).all(axis=1)
         dataset = replace(self, extras={"row": np.arange(len(self)) + 1} | self.extras)
         for lacking, what in ((~has_text, "an empty text"), (has_text & ~has_label, "no label")):

@@ -72,8 +72,13 @@ class Fitter:
     def finish(self, settings: Settings, rows: NDArray, margins: NDArray) -> tuple[Calibration, Decision]:
         """The calibration and the thresholds that these held-out margins call for."""
         data, gives = self.data, learner_named(settings.learner).gives
-        step = len(rows) // _MOST_CALIBRATION_ROWS + 1
-        rows, margins = rows[::step], np.ascontiguousarray(margins[::step])
+        # Rows are drawn evenly by weight, so that the probabilities are for the weighted mix.
+        ends, count = (
+            np.cumsum(data.extras.get("weight", np.ones(len(data)))[rows]),
+            min(len(rows), _MOST_CALIBRATION_ROWS),
+        )
+        drawn = np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+        rows, margins = rows[drawn], margins[drawn]
         decision = Decision(data.labels, data.exclusive, {}, data.values, data.harmless, (), data.aliases)
         if settings.textbook and gives != "distances":
             calibration = Calibration.plain(data.exclusive, margins.shape[1], squash=gives == "logits")

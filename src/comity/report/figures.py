@@ -110,7 +110,7 @@ def cloud(axes: Axes, words: Sequence[str], weights: Sequence[float], title: str
         relative_scaling=0.7,
         min_font_size=7,
     )
-    picture.color_func = lambda word, font_size, **_: FOR if font_size > 26 else AGAINST if font_size > 15 else GREY
+    picture.color_func = lambda word, font_size, **_: FOR if font_size > 24 else GREY
     axes.imshow(picture.generate_from_frequencies(sizes).to_array(), interpolation="none")
 
 
