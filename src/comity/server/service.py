@@ -133,7 +133,8 @@ class Service:
 
 
 async def _body(receive: Receive, headers: dict[str, str]) -> bytes:
-    chunks, size, goes_on = [], 0, True
+    chunks: list[bytes] = []
+    size, goes_on = 0, True
     announced = int(headers.get("content-length") or 0)
     while max(size, announced) <= MAX_BODY_BYTES:
         if not goes_on:
