@@ -59,10 +59,16 @@ def protocol():
 def wikipedia():
     pages = read("train/wikipedia").rename(columns={"comment_text": "text"}).query("split != 'dev'")
     natural = comity.read_dataset(pages, label="toxic", where={"natural_sample": 1})
-    words = {"textbook": True, "ngrams": 1, "char_ngrams": "none", "token_pattern": r"\b\w\w+\b"}
+    words = {"textbook": True, "ngrams": 1, "char_ngrams": "none"}
     recipes = {
-        "counts, naive Bayes": {"learner": "bayes", "weighting": "counts", "min_df": 1, **words},
-        "TF-IDF, naive Bayes": {"learner": "bayes", "weighting": "tfidf", "min_df": 2, **words},
+        "counts, naive Bayes": {
+            "learner": "bayes",
+            "weighting": "counts",
+            "min_df": 1,
+            "stop_words": "english",
+            **words,
+        },
+        "TF-IDF, naive Bayes": {"learner": "bayes", "weighting": "tfidf", "min_df": 2, "alpha": 0.3, **words},
         "word and character TF-IDF, linear SVM": {"textbook": True, "char_ngrams": (2, 5), "C": 0.5},
         "default": {},
     }

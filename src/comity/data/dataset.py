@@ -195,7 +195,9 @@ def _is_missing(cell: Any) -> bool:
 
 def _independent(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None, details: dict[str, Any]) -> Dataset:
     try:
-        targets = np.where(np.frompyfunc(_is_missing, 1, 1)(cells).astype(bool), np.nan, cells).astype(np.float32)
+        targets = np.array([np.nan if _is_missing(cell) else cell for cell in cells.flat], np.float32).reshape(
+            cells.shape
+        )
     except ValueError:
         targets = np.full(cells.shape, np.inf, np.float32)
     if ((targets < 0) | (targets > 1)).any():
