@@ -12,7 +12,7 @@ from comity.text.tokens import Tokeniser
 from recipes.teacher import readable
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-DIMENSIONS = 48
+DIMENSIONS = 96
 
 
 def word_vectors(texts: list[str], vocabulary: list[str]) -> pd.DataFrame:
