@@ -24,7 +24,7 @@ from comity.scorers.calibration import Calibration
 from comity.text.packing import Packed, TextColumn, pack_one
 from comity.text.tokens import Tokeniser
 from comity.verdicts import Verdict, Verdicts
-from comity.wordlists import WordList
+from comity.wordlists import WordList, distinct_entries
 
 BUNDLED = Path(__file__).with_name("default.comity")
 _MISSING = -1
@@ -68,8 +68,8 @@ class Model:
         return replace(
             self,
             decision=self.decision.with_thresholds(thresholds or {}),
-            allow=self.allow + WordList(allow, self.tokeniser).entries,
-            block=self.block + WordList(block, self.tokeniser).entries,
+            allow=self.allow + distinct_entries(allow),
+            block=self.block + distinct_entries(block),
         )
 
     def score(self, texts: Any, threads: int | None = None) -> NDArray:

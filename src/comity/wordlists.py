@@ -13,13 +13,17 @@ from comity.text.packing import pack_one
 from comity.text.tokens import Tokeniser, Tokens
 
 
+def distinct_entries(entries: Iterable[str]) -> tuple[str, ...]:
+    if isinstance(entries, str | os.PathLike):
+        raise TypeError("Expected a list of words or phrases, not one string.")
+    return tuple(dict.fromkeys(entries))
+
+
 class WordList:
     """Words and phrases, matched on whole normalised tokens, so that a disguise does not hide one."""
 
     def __init__(self, entries: Iterable[str], tokeniser: Tokeniser) -> None:
-        if isinstance(entries, str | os.PathLike):
-            raise TypeError("Expected a list of words or phrases, not one string.")
-        self.entries = tuple(dict.fromkeys(entries))
+        self.entries = distinct_entries(entries)
         prefixes: dict[int, bool] = {}
         for entry in self.entries:
             keys = tokeniser(pack_one(entry)).words.keys.copy()

@@ -69,7 +69,8 @@ class Job:
         ]
         is_kept = np.array([flag is (self.keep == "flagged") for flag in flags], np.bool_)[verdicts.codes]
         if self.spans or self.redact:
-            wanted = zip(texts.to_pylist(), verdicts.flagged, is_kept | (not self.keep), strict=True)
+            strings = texts.to_pylist()
+            wanted = zip(strings, verdicts.flagged, is_kept | (not self.keep), strict=True)
             whys = [
                 self.model.explain(text) if text and kept and flagged is not False else None
                 for text, flagged, kept in wanted
@@ -79,8 +80,7 @@ class Job:
             if self.redact:
                 added.append(
                     pa.array(
-                        [why.redacted() if why else text for why, text in zip(whys, texts.to_pylist(), strict=True)],
-                        pa.string(),
+                        [why.redacted() if why else text for why, text in zip(whys, strings, strict=True)], pa.string()
                     )
                 )
 

@@ -61,13 +61,14 @@ class Fitter:
             held_out = self.cross_validate(settings)
             final = held_out.fit
         else:
-            everything = np.arange(len(self.data))
-            *fits, final = self._fit_all(settings, [*self._folds(settings), (everything, everything[:0])])[0]
-            held_out = self._gathered(settings, fits, 0)
-        return self.assemble(settings, final, *self.finish(settings, held_out.rows, held_out.margins))
+            folds, everything = self._folds(settings), np.arange(len(self.data))
+            (*fits, final), seconds = self._fit_all(settings, [*folds, (everything, everything[:0])])
+            held_out = _gathered(folds, fits, seconds)
+        return self._assemble(settings, final, *self.finish(settings, held_out.rows, held_out.margins))
 
     def cross_validate(self, settings: Settings) -> HeldOut:
-        return self._gathered(settings, *self._fit_all(settings, self._folds(settings)))
+        folds = self._folds(settings)
+        return _gathered(folds, *self._fit_all(settings, folds))
 
     def finish(self, settings: Settings, rows: NDArray, margins: NDArray) -> tuple[Calibration, Decision]:
         """The calibration and the thresholds that these held-out margins call for."""
@@ -92,7 +93,7 @@ class Fitter:
             )
         return calibration, decision
 
-    def assemble(self, settings: Settings, fit: Fit, calibration: Calibration, decision: Decision) -> Model:
+    def _assemble(self, settings: Settings, fit: Fit, calibration: Calibration, decision: Decision) -> Model:
         corpus = self.texts.corpus(settings.tokeniser)
         parent = settings.start_from
         provenance = {
@@ -121,7 +122,7 @@ class Fitter:
                 replace(task, weights=(task.weights * weights).astype(np.float32))
             )
         calibration = replace(Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications)
-        return self.assemble(settings, fit, calibration, parent.decision)
+        return self._assemble(settings, fit, calibration, parent.decision)
 
     def _folds(self, settings: Settings) -> list[tuple[NDArray, NDArray]]:
         if self._rarest < 2 or len(self.data.labels) < 2:
@@ -160,11 +161,6 @@ class Fitter:
             fits, seconds = zip(*thread_map(run, range(len(splits)), at_once), strict=True)
         return list(fits), float(np.mean(seconds))
 
-    def _gathered(self, settings: Settings, fits: list[Fit], seconds: float) -> HeldOut:
-        parts = [rows for _, rows in self._folds(settings)]
-        folds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
-        return HeldOut(np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1])
-
     def _task(self, settings: Settings, train: NDArray, held_out: NDArray, threads: int, progress: Progress) -> Task:
         data = self.data
         if settings.undersample:
@@ -191,6 +187,12 @@ class Fitter:
             threads,
             progress,
         )
+
+
+def _gathered(splits: list[tuple[NDArray, NDArray]], fits: list[Fit], seconds: float) -> HeldOut:
+    parts = [rows for _, rows in splits]
+    folds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
+    return HeldOut(np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1])
 
 
 def _outputs(data: Dataset) -> NDArray:
