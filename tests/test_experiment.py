@@ -119,6 +119,11 @@ def test_train_refits_on_all_rows_but_the_files_test_split():
     assert (result.model.provenance["data"]["rows"], result.evaluation.rows) == (354, 119)
 
 
+def test_adapting_on_a_handful_of_rows_spares_the_files_test_split():
+    table = {"text": TEXTS[:8], "toxicity": [0, 1] * 4, "split": ["train"] * 6 + ["test"] * 2}
+    assert comity.train(table, start_from="default").model.provenance["data"]["rows"] == 6
+
+
 def test_test_rows_play_no_part_in_the_choice():
     def outcome(flip):
         split = ["test" if row % 4 == 0 else "train" for row in range(len(TEXTS))]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from comity.data.dataset import Dataset
+from comity.errors import DataError
 from comity.experiment.comparison import Comparison, compare
 from comity.experiment.evaluation import Evaluation, evaluate
 from comity.learners.adapting import shared_labels
@@ -54,7 +55,10 @@ def train(
         data.require_examples(options.get("folds", 3) + 2)
         training.require_examples(options.get("folds", 3))
     elif len(data) < _FEWEST_TO_TEST or not len(test) or not len(training):
-        return Training(Fitter(data, threads, progress).fit(Settings.of(**options)), None, None, data.summary())
+        rows = training if "is_test" in data.extras else data
+        if not len(rows):
+            raise DataError(f"{data.source} has only test rows to learn from. Pass --split none to use them.")
+        return Training(Fitter(rows, threads, progress).fit(Settings.of(**options)), None, None, data.summary())
 
     comparison = None if search is None else compare(training, options, **search, threads=threads, progress=progress)
     settings = comparison.best if comparison else Settings.of(**options)
