@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import subprocess
@@ -99,16 +100,16 @@ def test_a_terminal_gets_a_progress_bar_and_no_control_characters(tmp_path):
     (tmp_path / "in.txt").write_text("ring \x07 the bell\n")
 
     def on_terminal(*arguments):
-        ours, theirs = pty.openpty()
-        subprocess.run(
-            [*COMMAND, *map(str, arguments)],
-            stdout=theirs,
-            stderr=theirs,
-            env=os.environ | {"TERM": "xterm"},
-            check=True,
-            timeout=120,
-        )
-        return os.read(ours, 2**16).decode()
+        (ours, theirs), shown = pty.openpty(), b""
+        command, environment = [*COMMAND, *map(str, arguments)], os.environ | {"TERM": "xterm"}
+        with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment) as process:
+            os.close(theirs)
+            with contextlib.suppress(OSError):  # how Linux ends a terminal's output
+                while chunk := os.read(ours, 2**16):
+                    shown += chunk
+        os.close(ours)
+        assert process.returncode == 0
+        return shown.decode()
 
     assert "ring � the bell" in on_terminal("score", tmp_path / "in.txt")
     assert "Scoring" in on_terminal("score", tmp_path / "in.txt", "-o", tmp_path / "out.csv")
