@@ -27,7 +27,7 @@ def toxic_bert(texts: list[str]) -> np.ndarray:
         import torch
         import transformers
 
-        from comity.scorers.transformer import by_length
+        from comity.model.scorers.transformer import by_length
 
         splitter = transformers.AutoTokenizer.from_pretrained("unitary/toxic-bert")
         network = transformers.AutoModelForSequenceClassification.from_pretrained(

@@ -14,7 +14,7 @@ import comity
 from benchmarks.common import COMITY, davidson, main, process, race, show
 from comity.batch.job import Job
 from comity.batch.streaming import score_stream
-from comity.data.writing import writing
+from comity.files.writing import writing
 
 PEER = """
 import sys, pandas, profanity_check

@@ -12,9 +12,9 @@ from sklearn.model_selection import GridSearchCV
 
 import comity
 from benchmarks.common import COMITY, DATA, davidson, main, process, race, show, textbook_pipeline
-from comity.features.settings import FeatureSettings
-from comity.learners.base import Texts
+from comity.features.options import FeatureSettings
 from comity.text.tokens import Tokeniser
+from comity.training.task import Texts
 
 
 def workbench():

@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from comity import storage
-from comity.arrays import Arrays
-from comity.atomic import replacing
 from comity.cli.terminal import progress_bar, say
-from comity.model import BUNDLED
-from comity.scorers import scorer_class
+from comity.compiled.arrays import Arrays
+from comity.files.atomic import replacing
+from comity.model import storage
+from comity.model.model import BUNDLED
+from comity.model.scorers import scorer_class
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
 from recipes import corpora, english, student, teacher, variations, vectors

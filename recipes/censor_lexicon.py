@@ -5,7 +5,7 @@ Each line is a word, a phrase, "*root" or "!word" (see `digest`). The plain list
 
 import sys
 
-from comity.atomic import write_file
+from comity.files.atomic import write_file
 from comity.report.censor import LEXICON, digest
 from comity.text.tokens import Tokeniser
 

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import wordfreq
 
-from comity.language import UNREADABLE, Language
+from comity.model.lexicon import UNREADABLE, Language
 from comity.text.corpus import Corpus
 from comity.text.scanner import WORD
 from comity.text.tokens import Tokeniser, Words

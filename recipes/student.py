@@ -7,18 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from comity.decision import Decision
-from comity.language import Language
-from comity.learners.calibrating import calibrate, tune_thresholds
-from comity.learners.measures import Measure
-from comity.learners.network import common_words
-from comity.learners.network.training import Schedule, Trainer, random_weights
-from comity.model import Model
-from comity.scorers.network import NetworkScorer
+from comity import __version__
+from comity.model.decision import Decision
+from comity.model.lexicon import Language
+from comity.model.model import Model
+from comity.model.scorers.network import NetworkScorer
 from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
 from comity.text.tokens import Tokeniser
-from comity.version import __version__
+from comity.training.learners.network import common_words
+from comity.training.learners.network.trainer import Schedule, Trainer, random_weights
+from comity.training.metrics import Measure
+from comity.training.tuning import calibrate, tune_thresholds
 from recipes.corpora import JIGSAW, LABELS
 from recipes.disguises import Disguiser
 from recipes.variations import Editor

@@ -9,9 +9,9 @@ import pandas as pd
 import torch
 import transformers
 
-from comity.learners import learner_named
-from comity.learners.base import Task, Texts
-from comity.scorers.transformer import by_length
+from comity.model.scorers.transformer import by_length
+from comity.training.learners import learner_named
+from comity.training.task import Task, Texts
 from recipes.corpora import JIGSAW, LABELS
 
 PARAMS = {

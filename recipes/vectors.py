@@ -6,7 +6,7 @@ import torch
 import transformers
 from sklearn.decomposition import PCA
 
-from comity.scorers.transformer import TransformerScorer, by_length
+from comity.model.scorers.transformer import TransformerScorer, by_length
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
 from recipes.teacher import readable

@@ -17,8 +17,8 @@ import comity
 from comity.batch.job import Job
 from comity.batch.shards import score_shards
 from comity.batch.streaming import score_stream
-from comity.data.formats import ReadOptions, find_files
-from comity.data.reading import read_whole
+from comity.files.formats import ReadOptions, find_files
+from comity.files.reading import read_whole
 
 MIXED = ["thanks a lot", "you idiot", None, "Das ist wirklich nicht so schlimm"]
 

@@ -6,7 +6,7 @@ A small model gets some of any list wrong, so each kind has a share that must be
 import numpy as np
 import pytest
 
-from comity.model import BUNDLED
+from comity.model.model import BUNDLED
 
 HARMLESS = {
     "names with a rude substring": [

@@ -47,7 +47,7 @@ def test_the_examples_of_a_page(path, folder):
 
 
 @pytest.mark.parametrize(
-    "module", ["", ".model", ".estimator", ".workbench", ".text.tokens", ".report.censor", ".report.words"]
+    "module", ["", ".model.model", ".estimator", ".api", ".text.tokens", ".report.censor", ".report.words"]
 )
 def test_the_examples_in_docstrings(module, folder):
     results = doctest.testmod(importlib.import_module(f"comity{module}"))

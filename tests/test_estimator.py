@@ -11,9 +11,9 @@ from sklearn.preprocessing import FunctionTransformer
 
 import comity
 from comity import TextClassifier
-from comity.learners.calibrating import calibrate
-from comity.learners.fitting import Fitter
-from comity.learners.settings import Settings
+from comity.training.fitter import Fitter
+from comity.training.options import Settings
+from comity.training.tuning import calibrate
 
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
 

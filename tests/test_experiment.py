@@ -5,7 +5,7 @@ from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
 import comity
-from comity.learners.fitting import Fitter
+from comity.training.fitter import Fitter
 
 HALF = comity.TextClassifier("bayes").fit(TEXTS[::2], THREE_CLASSES[::2]).model_
 

@@ -15,8 +15,8 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 import comity
-from comity.features.fitting import Counts, counting_settings
-from comity.features.settings import FeatureSettings
+from comity.features.options import FeatureSettings
+from comity.features.selection import Counts, counting_settings
 from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
 from comity.text.tokens import Tokeniser

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import comity
-from comity.data import streams
-from comity.data.columns import guess_text, text_column
-from comity.data.formats import ReadOptions, find_files
-from comity.data.reading import read_whole
-from comity.data.rendering import delimited_lines
-from comity.data.writing import write_table
+from comity.files import streams
+from comity.files.columns import guess_text, text_column
+from comity.files.formats import ReadOptions, find_files
+from comity.files.reading import read_whole
+from comity.files.rendering import delimited_lines
+from comity.files.writing import write_table
 
 ROWS = [
     ["id", "text", "label"],

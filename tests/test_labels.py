@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import comity
 from comity import read_dataset
-from comity.data.labels import tidy
+from comity.datasets.labels import tidy
 
 
 def classes(data):

@@ -5,12 +5,12 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import comity
-from comity.learners.network import common_words
-from comity.learners.network.training import Schedule, Trainer, random_weights
-from comity.scorers.network import NetworkScorer, Weights
+from comity.model.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
 from comity.text.tokens import Tokeniser
+from comity.training.learners.network import common_words
+from comity.training.learners.network.trainer import Schedule, Trainer, random_weights
 
 SIZES = {"word_size": 8, "subword_size": 8, "buckets": 512, "hidden": 64}
 CORPUS = Corpus.of(TEXTS, Tokeniser())

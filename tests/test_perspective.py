@@ -5,7 +5,7 @@ from googleapiclient import discovery
 from googleapiclient.errors import HttpError
 from serving import server
 
-from comity.data.feedback import FeedbackStore
+from comity.review.store import FeedbackStore
 
 ANALYZE, SUGGEST = "/v1alpha1/comments:analyze?key=secret", "/v1alpha1/comments:suggestscore?key=secret"
 

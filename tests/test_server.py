@@ -14,8 +14,8 @@ from conftest import LABELS, TEXTS, json_lines, run, trained
 from serving import server, wait_until
 
 import comity
-from comity.data.feedback import FeedbackStore
-from comity.server.settings import MAX_BATCH, MAX_BODY_BYTES
+from comity.review.store import FeedbackStore
+from comity.server.options import MAX_BATCH, MAX_BODY_BYTES
 
 
 @pytest.fixture(scope="module")

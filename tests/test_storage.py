@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import comity
-from comity import storage
-from comity.atomic import replacing
+from comity.files.atomic import replacing
+from comity.model import storage
 
 SAVED = Path(__file__).with_name("saved")
 KINDS = ["bayes", "forest", "network"]

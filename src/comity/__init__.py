@@ -9,17 +9,17 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from comity.errors import ComityError, DataError, ModelFileError, SettingsError
-from comity.version import __version__
 
 if TYPE_CHECKING:
-    from comity.data.dataset import Dataset
-    from comity.data.labelled import read_dataset
+    from comity.api import compare, evaluate, train
+    from comity.datasets.dataset import Dataset
+    from comity.datasets.labelled import read_dataset
     from comity.estimator import TextClassifier
-    from comity.model import Model, load
+    from comity.model.model import Model, load
     from comity.report.censor import Censor
     from comity.report.words import words
-    from comity.workbench import compare, evaluate, train
 
+__version__ = "0.1.0"
 __all__ = [
     "Censor",
     "ComityError",
@@ -41,14 +41,14 @@ __all__ = [
 # Imported on first use, so that scoring never pays for scikit-learn or Matplotlib.
 _HOMES = {
     "Censor": "report.censor",
-    "Dataset": "data.dataset",
-    "Model": "model",
+    "Dataset": "datasets.dataset",
+    "Model": "model.model",
     "TextClassifier": "estimator",
-    "compare": "workbench",
-    "evaluate": "workbench",
-    "load": "model",
-    "read_dataset": "data.labelled",
-    "train": "workbench",
+    "compare": "api",
+    "evaluate": "api",
+    "load": "model.model",
+    "read_dataset": "datasets.labelled",
+    "train": "api",
     "words": "report.words",
 }
 

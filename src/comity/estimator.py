@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from comity.data.dataset import Dataset
-from comity.learners.fitting import Fitter
-from comity.learners.measures import predicted_labels
-from comity.learners.settings import Settings
+from comity.datasets.dataset import Dataset
+from comity.training.fitter import Fitter
+from comity.training.metrics import predicted_labels
+from comity.training.options import Settings
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):

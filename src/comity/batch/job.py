@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from comity.data.columns import column, find_column, text_column, unused_name
-from comity.data.formats import ReadOptions
-from comity.data.rendering import as_decimals
 from comity.errors import SettingsError
-from comity.model import Model
-from comity.verdicts import Verdicts
+from comity.files.columns import column, find_column, text_column, unused_name
+from comity.files.formats import ReadOptions
+from comity.files.rendering import as_decimals
+from comity.model.model import Model
+from comity.model.verdict import Verdicts
 
 _SPANS = pa.list_(pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()}))
 

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from comity.atomic import remove_scratch, write_file
+from comity import __version__
 from comity.batch.job import Job
 from comity.batch.streaming import Totals, score_stream
-from comity.data.formats import FORMATS, STANDARD_STREAM, compression_of, format_of
 from comity.errors import DataError, SettingsError, needs_extra
+from comity.files.atomic import remove_scratch, write_file
+from comity.files.formats import FORMATS, STANDARD_STREAM, compression_of, format_of
 from comity.progress import Progress, silent
-from comity.version import __version__
 
 
 class Shard(NamedTuple):

@@ -15,11 +15,11 @@ import pyarrow as pa
 
 from comity.batch.job import Job
 from comity.compiled.threads import thread_count
-from comity.data.columns import guess_text
-from comity.data.formats import STANDARD_STREAM
-from comity.data.reading import Reader
-from comity.data.writing import output_format, writing
 from comity.errors import SettingsError
+from comity.files.columns import guess_text
+from comity.files.formats import STANDARD_STREAM
+from comity.files.reading import Reader
+from comity.files.writing import output_format, writing
 from comity.progress import Progress, silent
 
 _ROWS_AT_ONCE = 32_768

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
+from comity import __version__
 from comity.cli import feedback, inspecting, learning, scoring, serving
 from comity.cli.terminal import say
 from comity.errors import ComityError
-from comity.version import __version__
 
 app = typer.Typer(
     add_completion=False,

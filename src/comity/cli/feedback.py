@@ -9,8 +9,8 @@ from typer import Argument, Option
 
 from comity.cli.options import Json
 from comity.cli.terminal import safe, say
-from comity.data.feedback import FeedbackStore
 from comity.errors import DataError, SettingsError
+from comity.review.store import FeedbackStore
 
 app = typer.Typer(
     no_args_is_help=True, rich_markup_mode=None, help="List, export or delete the feedback that a server has stored."
@@ -41,7 +41,7 @@ def export(
     file: File, output: Annotated[Path, Argument(metavar="OUTPUT", help="A .csv, .xlsx, .jsonl, .parquet, ... file.")]
 ) -> None:
     """Save the feedback as a labelled file. Example: comity feedback export feedback.db labels.csv"""
-    from comity.data.writing import write_table
+    from comity.files.writing import write_table
 
     if output.exists() and file.exists() and output.samefile(file):
         raise SettingsError("That is the feedback file itself. Export to another file.")

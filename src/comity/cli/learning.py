@@ -11,11 +11,11 @@ from typer import Argument, Option
 from comity.cli import options
 from comity.cli.options import Json, ModelName, Threads, listing, pairs, ruled_model, with_groups
 from comity.cli.terminal import progress_bar, say, show
-from comity.learners import NAMES
+from comity.training.learners import NAMES
 
 if TYPE_CHECKING:
-    from comity.data.dataset import Dataset
-    from comity.experiment.training import Training
+    from comity.datasets.dataset import Dataset
+    from comity.experiment.holdout import Training
     from comity.report.censor import Censor
 
 Files = Annotated[
@@ -25,7 +25,7 @@ _GROUPS: dict[str, Any] = {"labelling": options.labelling, "reading": options.re
 
 
 def _dataset(files: list[str], reading: dict[str, Any], seed: int) -> "Dataset":
-    from comity.workbench import as_dataset
+    from comity.api import as_dataset
 
     data = as_dataset(files, None, reading, seed)
     for line in data.summary():
@@ -71,12 +71,12 @@ def train(
       comity train tweets.csv --text tweet --label class --names 0=hate,1=offensive,2=neither --tune -o m.comity
       comity train feedback.db --start-from default --output adapted.comity
     """
-    from comity import workbench
+    from comity import api
 
     options.refuse_data_name(output)
     data = _dataset(files, labelling | reading, settings.get("seed", 0))
     with progress_bar() as progress:
-        result = workbench.train(data, learner=learner, output=output, threads=threads, progress=progress, **settings)
+        result = api.train(data, learner=learner, output=output, threads=threads, progress=progress, **settings)
     _show_training(result)
     say(f"Saved {output}.")
 
@@ -105,11 +105,11 @@ def compare(
       comity compare comments.csv --output out
       comity compare tweets.csv --text tweet --label class --tune --budget 120 --output out
     """
-    from comity import workbench
+    from comity import api
 
     data = _dataset(files, labelling | reading, settings.get("seed", 0))
     with progress_bar() as progress:
-        result = workbench.compare(
+        result = api.compare(
             data,
             learners=listing(learner),
             output=output,
@@ -151,7 +151,7 @@ def evaluate(
       comity evaluate comments.csv --output report
       comity evaluate new.csv --model forum.comity --precision rude=0.9 --save-model forum.comity
     """
-    from comity import workbench
+    from comity import api
     from comity.report.numbers import censored_groups, evaluation_numbers
 
     if save_model:
@@ -160,7 +160,7 @@ def evaluate(
     goals = {"precision": pairs(precision, "--precision", float), "recall": pairs(recall, "--recall", float)}
     data, chosen = _dataset(files, labelling | reading, seed), options.given(terms=listing(terms), **goals)
     with progress_bar() as progress:
-        result = workbench.evaluate(
+        result = api.evaluate(
             loaded,
             data,
             output=output,

@@ -12,7 +12,7 @@ from comity.cli.terminal import announce_compilation
 from comity.errors import SettingsError
 
 if TYPE_CHECKING:
-    from comity.model import Model
+    from comity.model.model import Model
     from comity.report.censor import Censor
 
 Threads = Annotated[int | None, Option(min=1, help="Cores to use. Default: all.")]
@@ -77,7 +77,7 @@ def given(**options: Any) -> dict[str, Any]:
 def _words(words: list[str] | None, file: Path | None) -> list[str]:
     if file is None:
         return words or []
-    from comity.data.reading import read_lines
+    from comity.files.reading import read_lines
 
     return [*(words or ()), *read_lines(file)]
 
@@ -110,7 +110,7 @@ def rules(
 
 
 def ruled_model(name: str, rules: dict[str, Any]) -> "Model":
-    from comity.model import load
+    from comity.model.model import load
 
     return load(name, **rules)
 
@@ -235,7 +235,7 @@ def censoring(
 
 
 def refuse_data_name(path: Path) -> None:
-    from comity.data.formats import format_of
+    from comity.files.formats import format_of
 
     if format_of(path):
         raise SettingsError(

@@ -16,8 +16,8 @@ from comity.cli.terminal import SafeOutput, progress_bar, safe, say
 from comity.errors import SettingsError
 
 if TYPE_CHECKING:
-    from comity.explain import Explanation
-    from comity.verdicts import Verdict
+    from comity.model.explanation import Explanation
+    from comity.model.verdict import Verdict
 
 
 @with_groups(rules=options.rules)
@@ -95,7 +95,7 @@ def score(
     from comity.batch.job import Job
     from comity.batch.shards import score_shards
     from comity.batch.streaming import score_stream
-    from comity.data.formats import ReadOptions, find_files
+    from comity.files.formats import ReadOptions, find_files
 
     found, started = find_files(files), time.perf_counter()
     job = Job(

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.data.columns import listed
-from comity.data.dataset import Dataset
-from comity.decision import Decision
+from comity.datasets.dataset import Dataset
 from comity.errors import DataError, SettingsError
-from comity.learners.measures import predicted_labels
-from comity.model import Model
+from comity.files.columns import listed
+from comity.model.decision import Decision
+from comity.model.model import Model
+from comity.training.metrics import predicted_labels
 
 
 class Answers(NamedTuple):

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.data.dataset import Dataset
+from comity.datasets.dataset import Dataset
 from comity.experiment.alignment import Answers
 from comity.experiment.ranking import roc_auc
-from comity.explain import Explanation
-from comity.model import Model
-from comity.tables import Table
+from comity.experiment.tables import Table
+from comity.model.explanation import Explanation
+from comity.model.model import Model
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from comity.data.dataset import Dataset
+from comity.datasets.dataset import Dataset
 from comity.errors import SettingsError
 from comity.experiment.evaluation import Confusion
 from comity.experiment.search import Search, Trial, read_grid
-from comity.learners import NAMES, learner_named, measures
-from comity.learners.settings import FEATURE_OPTIONS, Settings
-from comity.model import english
+from comity.experiment.tables import Estimate, Table
+from comity.model.model import english
 from comity.progress import Progress, silent
-from comity.tables import Estimate, Table
+from comity.training.learners import NAMES, learner_named
+from comity.training.options import FEATURE_OPTIONS, Settings
 
 DEFAULT_LEARNERS = tuple(name for name in NAMES if name != "transformer")
 DEFAULT_BUDGET = 600.0
@@ -162,23 +162,23 @@ def _summarised(
     rows: list[dict[str, Any]] = []
     for name, trial in (entries | {"majority class": search.baseline()}).items():
         cases, size = search.cases(trial), len(data.labels)
-        counts = measures.tally(cases)
+        counts = metrics.tally(cases)
         # The same resampled rows judge both models, so what they get right together cancels out.
         _, own, its = np.intersect1d(trial.rows, best.rows, return_indices=True)
-        paired = measures.resampled_tallies(np.hstack([cases[own], search.cases(best)[its]]), seed)
+        paired = metrics.resampled_tallies(np.hstack([cases[own], search.cases(best)[its]]), seed)
         gaps = measure(paired[:, size:], decision) - measure(paired[:, :size], decision)
         rows.append(
             {
                 "model": name,
                 title: Estimate(
-                    trial.value, *measures.interval(measure(measures.resampled_tallies(cases, seed), decision))
+                    trial.value, *metrics.interval(measure(metrics.resampled_tallies(cases, seed), decision))
                 ),
-                "ties best": measures.interval(gaps)[0] <= 0,
+                "ties best": metrics.interval(gaps)[0] <= 0,
             }
-            | ({} if title == "accuracy" else {"accuracy": float(measures.Measure("accuracy")(counts, decision))})
+            | ({} if title == "accuracy" else {"accuracy": float(metrics.Measure("accuracy")(counts, decision))})
             | {
-                f"precision {rarest}": float(measures.precision(counts)[decision.column(rarest)]),
-                f"recall {rarest}": float(measures.recall(counts)[decision.column(rarest)]),
+                f"precision {rarest}": float(metrics.precision(counts)[decision.column(rarest)]),
+                f"recall {rarest}": float(metrics.recall(counts)[decision.column(rarest)]),
                 "fit seconds": trial.fit_seconds if trial.settings else None,
                 "texts a second": int(float(f"{trial.texts_per_second:.2g}")) if trial.settings else None,
             }

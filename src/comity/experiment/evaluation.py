@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.data.dataset import Dataset
-from comity.decision import Decision
+from comity.datasets.dataset import Dataset
 from comity.errors import DataError, SettingsError
 from comity.experiment.alignment import answer
 from comity.experiment.breakdowns import IDENTITY_TERMS, Mistake, by_agreement, by_group, worst_mistakes
 from comity.experiment.ranking import Curves, areas
-from comity.learners import measures
-from comity.learners.measures import Measure
-from comity.model import Model
-from comity.tables import Estimate, Table
+from comity.experiment.tables import Estimate, Table
+from comity.model.decision import Decision
+from comity.model.model import Model
+from comity.training import metrics
+from comity.training.metrics import Measure
 
 _MEASURES = {"macro-F1": "macro-f1", "accuracy": "accuracy", "balanced accuracy": "balanced-accuracy"}
-_PER_LABEL = {"precision": measures.precision, "recall": measures.recall, "F1": measures.f1}
+_PER_LABEL = {"precision": metrics.precision, "recall": metrics.recall, "F1": metrics.f1}
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Confusion:
         """One matrix for classes; otherwise one for each label."""
         if decision.exclusive:
             return [cls(list(decision.labels), ((targets >= 0.5).T.astype(np.int64) @ predicted).tolist())]
-        counts = measures.tally(measures.outcomes(targets, predicted)).reshape(-1, 2, 2).tolist()
+        counts = metrics.tally(metrics.outcomes(targets, predicted)).reshape(-1, 2, 2).tolist()
         return [cls([f"not {label}", label], matrix) for label, matrix in zip(decision.labels, counts, strict=True)]
 
     def table(self) -> Table:
@@ -102,10 +102,10 @@ def evaluate(
     threads: int | None = None,
 ) -> Evaluation:
     answers = answer(model, data, threads)
-    decision, cases = answers.decision, measures.outcomes(answers.targets, answers.predicted)
-    counts, draws = measures.tally(cases), measures.resampled_tallies(cases, seed)
+    decision, cases = answers.decision, metrics.outcomes(answers.targets, answers.predicted)
+    counts, draws = metrics.tally(cases), metrics.resampled_tallies(cases, seed)
     summary = {
-        title: Estimate(float(Measure(name)(counts, decision)), *measures.interval(Measure(name)(draws, decision)))
+        title: Estimate(float(Measure(name)(counts, decision)), *metrics.interval(Measure(name)(draws, decision)))
         for title, name in _MEASURES.items()
     }
     per_label, curves = {}, {}
@@ -116,7 +116,7 @@ def evaluate(
         per_label[label] = {
             "texts": int(truth.sum()),
             **{
-                name: Estimate(float(of(counts[column])), *measures.interval(of(draws[:, column])))
+                name: Estimate(float(of(counts[column])), *metrics.interval(of(draws[:, column])))
                 for name, of in _PER_LABEL.items()
             },
             **dict(zip(("ROC AUC", "PR AUC"), areas(truth, scores, seed), strict=True)),
@@ -129,7 +129,7 @@ def evaluate(
         notes.append(f"The model cannot read {unread:,} of these texts. They count here by their scores all the same.")
     if model.provenance.get("data", {}).get("sha256") == data.fingerprint:
         notes.append("The model was trained on these very rows, so these figures say little about new texts.")
-    is_wrong: Any = np.isin(cases, (measures.FALSE_ALARMS, measures.MISSES)).any(axis=1)
+    is_wrong: Any = np.isin(cases, (metrics.FALSE_ALARMS, metrics.MISSES)).any(axis=1)
     return Evaluation(
         model,
         data.source,
@@ -163,7 +163,7 @@ def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], reca
                 raise SettingsError(
                     f"{label} needs a threshold of its own in the model, and one goal above 0 and at most 1."
                 )
-            found = measures.threshold_for(
+            found = metrics.threshold_for(
                 answers.scores[known, column], answers.targets[known, column] >= 0.5, goal, wanted
             )
             if found is None:

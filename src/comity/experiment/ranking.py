@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
-from comity.learners.measures import interval
-from comity.tables import Estimate
+from comity.experiment.tables import Estimate
+from comity.training.metrics import interval
 
 _CALIBRATION_BINS, _CURVE_POINTS, _RANK_BINS = 10, 200, 500
 

@@ -16,17 +16,17 @@ import numpy as np
 from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
-from comity.atomic import replacing
+from comity import __version__
 from comity.compiled.threads import thread_count, thread_map
-from comity.data.dataset import Dataset
-from comity.decision import Decision
+from comity.datasets.dataset import Dataset
 from comity.errors import SettingsError
-from comity.learners import measures
-from comity.learners.fitting import Fitter
-from comity.learners.settings import Settings
+from comity.files.atomic import replacing
+from comity.model.decision import Decision
 from comity.progress import Progress
 from comity.text.packing import TextColumn
-from comity.version import __version__
+from comity.training import metrics
+from comity.training.fitter import Fitter
+from comity.training.options import Settings
 
 Item = TypeVar("Item")
 _TIMED_TEXTS = 2000
@@ -54,12 +54,7 @@ class Search:
         threads: int | None,
         progress: Progress,
     ) -> None:
-        self.data, self.measure, self.journal, self.progress = (
-            data,
-            measures.Measure.parse(measure),
-            journal,
-            progress,
-        )
+        self.data, self.measure, self.journal, self.progress = (data, metrics.Measure.parse(measure), journal, progress)
         self.decision = Decision(data.labels, data.exclusive, aliases=data.aliases)
         self.decision.column(self.measure.label or data.labels[0])
         self.deadline = time.monotonic() + (math.inf if budget is None else budget)
@@ -122,12 +117,12 @@ class Search:
         return self._judged(None, np.arange(len(self.data)), np.tile(answer, (len(self.data), 1)), 0, 0)
 
     def cases(self, trial: Trial) -> NDArray:
-        return measures.outcomes(self.data.targets[trial.rows], trial.predicted)
+        return metrics.outcomes(self.data.targets[trial.rows], trial.predicted)
 
     def _judged(
         self, settings: Settings | None, rows: NDArray, predicted: NDArray, seconds: float, rate: float
     ) -> Trial:
-        value = self.measure(measures.tally(measures.outcomes(self.data.targets[rows], predicted)), self.decision)
+        value = self.measure(metrics.tally(metrics.outcomes(self.data.targets[rows], predicted)), self.decision)
         return Trial(settings, rows, predicted, float(value), seconds, rate)
 
     def _run(self, settings: Settings) -> dict[str, Any]:
@@ -138,7 +133,7 @@ class Search:
         for fold in np.unique(folds):
             inside = folds == fold
             calibration, decision = self.fitter.finish(settings, held_out.rows[~inside], held_out.margins[~inside])
-            predicted[inside] = measures.predicted_labels(
+            predicted[inside] = metrics.predicted_labels(
                 decision.choose(calibration(held_out.margins[inside])), decision
             )
 

@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from comity.compiled.jit import helper, kernel
 from comity.compiled.machine import load_eight
 from comity.text.characters import is_digit, is_letter
+from comity.text.disguises import LETTER_FOR_DIGIT, MAX_RUN
 from comity.text.scanner import SPELLING
 from comity.text.tokens import Words
-from comity.text.words import LETTER_FOR_DIGIT, MAX_RUN
 
 _MAX_BYTES = 40
 MAX_SUBWORDS = 3 * _MAX_BYTES

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from comity.compiled.keys import Numbering, find_all, new_table
 from comity.errors import SettingsError
-from comity.features.settings import FeatureSettings
+from comity.features.options import FeatureSettings
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokens, Words
 

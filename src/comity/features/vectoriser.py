@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.arrays import Arrays
+from comity.compiled.arrays import Arrays
 from comity.compiled.keys import find_all, new_table
 from comity.features import counting
 from comity.features.matrix import Matrix
-from comity.features.settings import MAX_WORD_NGRAM, FeatureSettings
+from comity.features.options import MAX_WORD_NGRAM, FeatureSettings
 from comity.features.terms import terms_of_tokens
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokens, Words

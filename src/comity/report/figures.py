@@ -13,14 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
-from comity.atomic import replacing
 from comity.errors import SettingsError
+from comity.files.atomic import replacing
 from comity.report.fonts import drawable, families_for, single_font
 
 if TYPE_CHECKING:
     from comity.experiment.evaluation import Confusion
     from comity.experiment.ranking import Curves
-    from comity.tables import Estimate
+    from comity.experiment.tables import Estimate
 
 FOR, AGAINST, GREY = "#D55E00", "#0072B2", "#6b7280"
 _SERIES = (FOR, AGAINST, "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

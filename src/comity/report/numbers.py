@@ -8,8 +8,8 @@ from typing import Any
 from comity.experiment.breakdowns import Mistake
 from comity.experiment.comparison import Comparison
 from comity.experiment.evaluation import Evaluation
+from comity.experiment.tables import Estimate
 from comity.report.censor import Censor
-from comity.tables import Estimate
 
 _EXCERPT = 600
 

@@ -11,11 +11,11 @@ import jinja2
 import pyarrow as pa
 from matplotlib.figure import Figure
 
-from comity.atomic import write_file
-from comity.data.writing import write_table
 from comity.experiment.comparison import Comparison, written
 from comity.experiment.evaluation import Evaluation
-from comity.explain import pieces
+from comity.files.atomic import write_file
+from comity.files.writing import write_table
+from comity.model.explanation import pieces
 from comity.progress import Progress
 from comity.report import figures
 from comity.report.censor import Censor

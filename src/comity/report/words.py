@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import SettingsError
-from comity.model import Model, load
+from comity.experiment.tables import Table
+from comity.model.model import Model, load
+from comity.model.scorers.base import Evidence
 from comity.report.censor import Censor
-from comity.scorers.base import Evidence
-from comity.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -77,7 +77,7 @@ class WordReport:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `to_arrow()` as CSV, Feather or any other table format."""
-        from comity.data.writing import write_table
+        from comity.files.writing import write_table
 
         write_table(self.to_arrow(), path)
 

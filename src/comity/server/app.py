@@ -14,10 +14,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from comity import __version__
 from comity.server import discovery, native, perspective
+from comity.server.options import ServerSettings
 from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, Service
-from comity.server.settings import ServerSettings
-from comity.version import __version__
 
 _PAGE = Path(__file__).with_name("page.html")
 # Route, request, response and summary.

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from comity.errors import ComityError, ModelFileError
-from comity.model import Model, load
-from comity.server.settings import ServerSettings
+from comity.model.model import Model, load
+from comity.server.options import ServerSettings
 
 _log = logging.getLogger("uvicorn.error")
 

@@ -8,8 +8,8 @@ from email.message import Message
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
+from comity.server.options import MAX_BATCH
 from comity.server.requests import Refusal
-from comity.server.settings import MAX_BATCH
 
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _CONTENT_ID = re.compile(rb"^content-id:((?:.*)(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)

@@ -5,12 +5,12 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from comity.decision import Decision
 from comity.errors import SettingsError
-from comity.model import Model
+from comity.model.decision import Decision
+from comity.model.model import Model
+from comity.model.verdict import Verdict
+from comity.server.options import MAX_BATCH
 from comity.server.requests import Call, Refusal
-from comity.server.settings import MAX_BATCH
-from comity.verdicts import Verdict
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Body = TypeVar("Body")

@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 
 from comity.server.live import Served, attribute_name
 from comity.server.native import storable_labels
+from comity.server.options import MAX_BATCH, MAX_PERSPECTIVE_BYTES
 from comity.server.requests import Call, Refusal
-from comity.server.settings import MAX_BATCH, MAX_PERSPECTIVE_BYTES
 
 Body = TypeVar("Body")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?][\"'”’)]*(?=\s|$)|[。！？]+|(?=\n)|$)")

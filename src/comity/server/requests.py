@@ -13,9 +13,9 @@ from urllib.parse import parse_qs, urlsplit
 import msgspec
 import numpy as np
 
-from comity.data.feedback import FeedbackStore
+from comity.review.store import FeedbackStore
 from comity.server.live import Served
-from comity.server.settings import MAX_JSON_DEPTH, ServerSettings
+from comity.server.options import MAX_JSON_DEPTH, ServerSettings
 
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 

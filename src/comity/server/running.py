@@ -14,10 +14,10 @@ import msgspec
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from comity.data.feedback import FeedbackStore
 from comity.errors import SettingsError
+from comity.review.store import FeedbackStore
 from comity.server.live import LiveModel
-from comity.server.settings import ServerSettings
+from comity.server.options import ServerSettings
 
 _HANDOVER = "COMITY_WORKER_SETTINGS"
 

@@ -13,13 +13,13 @@ import msgspec
 from starlette.responses import Response
 from starlette.types import Receive, Scope
 
-from comity.data.feedback import FeedbackStore
 from comity.errors import DataError
+from comity.review.store import FeedbackStore
 from comity.server import multipart, native, perspective
 from comity.server.live import LiveModel
 from comity.server.metrics import Metrics
+from comity.server.options import MAX_BODY_BYTES, MAX_WAITING, ServerSettings
 from comity.server.requests import Call, Guard, Refusal
-from comity.server.settings import MAX_BODY_BYTES, MAX_WAITING, ServerSettings
 
 _SMALL_BODY = 4096
 _RELOAD_SECONDS = 1.0

@@ -8,8 +8,8 @@ from comity.compiled.keys import key_of, short_key
 from comity.compiled.machine import load_eight, store_eight, trailing_zeros
 from comity.text import characters as chars
 from comity.text.characters import byte_at, class_of, folded, is_digit, is_letter, read, starts_with, write
+from comity.text.disguises import MAX_WORD, gather, spell, symbol_starts_word, tag_end
 from comity.text.plain import REACH, plain_tokens
-from comity.text.words import MAX_WORD, gather, spell, symbol_starts_word, tag_end
 
 # Kinds of token. Those up to UNSPACED are words of some language.
 WORD, OTHER_SCRIPT, UNSPACED, NUMBER, EMOJI, PUNCTUATION, MENTION, LINK = range(8)

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.arrays import Arrays, require
+from comity.compiled.arrays import Arrays, require
 from comity.compiled.jit import kernel
 from comity.compiled.keys import PADDING, key_of
 from comity.errors import SettingsError
 from comity.text.characters import unicode_table
+from comity.text.disguises import MAX_RUN, MAX_WORD
 from comity.text.packing import Packed, pack_one
 from comity.text.scanner import END, KIND, SPELLING, START, WORD, scan
-from comity.text.words import MAX_RUN, MAX_WORD
 
 TOKENISER_VERSION = 1
 _MAX_GROWTH = 3  # bytes of spelling per byte of text; the worst is "@a", which becomes "@user"

@@ -1,0 +1,176 @@
+"""`train`, `compare` and `evaluate`: from whatever holds the data to results and their files."""
+
+import inspect
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from comity.datasets.dataset import Dataset
+from comity.datasets.labelled import read_dataset
+from comity.errors import SettingsError
+from comity.experiment import evaluation, holdout
+from comity.experiment.breakdowns import IDENTITY_TERMS
+from comity.experiment.evaluation import Evaluation
+from comity.experiment.holdout import Training
+from comity.model.model import Model, load
+from comity.progress import Progress, silent
+from comity.report.censor import Censor
+
+_READING = frozenset(inspect.signature(read_dataset).parameters) - {"data"}
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    data: Any,
+    labels: Any = None,
+    *,
+    learner: str | None = None,
+    tune: bool = False,
+    grid: Any = None,
+    budget: float | None = None,
+    output: PathLike | None = None,
+    test_share: float = 0.2,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Training:
+    """Train a model, measure it on held-out rows, refit it, and save it as `output` if that is given.
+
+    `data` is a file, a data frame or a Dataset; or texts, with their `labels`. `options` are those of
+    `read_dataset`, `sample`, and the settings of `TextClassifier`. With `tune` or a `grid` it first searches
+    as `compare` does, among all learners unless one is named.
+
+    >>> train("examples/comments.csv", learner="bayes").model.check("Nobody asked you, fool.").prediction
+    'rude'
+    """
+    if output is not None and Path(output).is_dir():
+        raise SettingsError(f"{output} is a folder. Give a file name for the model, such as forum.comity.")
+    dataset, search = as_dataset(data, labels, options), None
+    journal = None if output is None else Path(output).with_name(f".{Path(output).name}.search")
+    if tune or grid is not None:
+        search = {
+            "learners": [learner] if learner else (),
+            "tune": True,
+            "grid": grid,
+            "budget": budget,
+            "journal": journal,
+        }
+    else:
+        options["learner"] = learner
+    result = holdout.train(dataset, options, search=search, test_share=test_share, threads=threads, progress=progress)
+    if output is not None:
+        result.model.save(output)
+        if journal and result.comparison and result.comparison.is_complete:
+            shutil.rmtree(journal)
+    return result
+
+
+def compare(
+    data: Any,
+    labels: Any = None,
+    *,
+    learners: Sequence[str] = (),
+    tune: bool = False,
+    grid: Any = None,
+    budget: float | None = None,
+    output: PathLike | None = None,
+    censor: bool | Censor = True,
+    command: str | None = None,
+    test_share: float = 0.2,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Training:
+    """Cross-validate learners and vectorisers, then test and refit the best. Arguments are as for `train`.
+
+    `budget` is in seconds. The `output` folder gets best.comity, leaderboard.csv, report.html, its figures and
+    report.json; and a journal, from which an interrupted search resumes.
+    """
+    journal = None if output is None else _folder(output) / ".search"
+    learners = [learners] if isinstance(learners, str) else learners
+    search = {"learners": learners, "tune": tune, "grid": grid, "budget": budget, "journal": journal}
+    dataset = as_dataset(data, labels, options)
+    result = holdout.train(dataset, options, search=search, test_share=test_share, threads=threads, progress=progress)
+    if output is not None:
+        from comity.report.page import write_report
+
+        assert result.evaluation is not None
+        result.model.save(Path(output, "best.comity"))
+        write_report(
+            Path(output),
+            result.evaluation,
+            result.comparison,
+            result.data_summary,
+            Censor.of(censor),
+            command,
+            progress,
+        )
+    return result
+
+
+def evaluate(
+    model: "Model | PathLike",
+    data: Any,
+    labels: Any = None,
+    *,
+    precision: Mapping[Any, float] | None = None,
+    recall: Mapping[Any, float] | None = None,
+    terms: Sequence[str] = IDENTITY_TERMS,
+    output: PathLike | None = None,
+    censor: bool | Censor = True,
+    command: str | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> Evaluation:
+    """Measure a model on labelled texts (a file's test rows, if it has a split), with a report in `output`.
+
+    `precision` and `recall` map labels to wanted values. The thresholds that reach them are set on the
+    file's dev rows, or else on the same rows, and are in the result's `.model`.
+    """
+    model = load(getattr(model, "model_", model))
+    folder = None if output is None else _folder(output)
+    everything = as_dataset(data, labels, options, seed)
+    if options:
+        raise SettingsError(f"evaluate has no option {', '.join(options)}.")
+    rows = everything.split(seed)[1] if "is_test" in everything.extras else everything
+    notes = []
+    if precision or recall:
+        development = np.flatnonzero(everything.extras.get("is_dev", ()))
+        model = evaluation.with_goals(
+            model, everything.take(development) if len(development) else rows, precision or {}, recall or {}
+        )
+        notes = [
+            "Thresholds were set on "
+            + ("the dev rows." if len(development) else "these same rows, so expect a little less on new texts.")
+        ]
+    result = evaluation.evaluate(model, rows, terms=terms, seed=seed, threads=threads)
+    result = replace(result, notes=result.notes + notes)
+    if folder:
+        from comity.report.page import write_report
+
+        write_report(folder, result, None, everything.summary(), Censor.of(censor), command, progress)
+    return result
+
+
+def as_dataset(data: Any, labels: Any, options: dict[str, Any], seed: int | None = None) -> Dataset:
+    """Takes the options that concern the data out of `options`."""
+    reading = {name: options.pop(name) for name in _READING & set(options)}
+    if not isinstance(data, Dataset):
+        data = read_dataset(data, **reading) if labels is None else Dataset.of(data, labels, **reading)
+    elif reading or labels is not None:
+        raise SettingsError("A Dataset has been read already: give labels and reading options to read_dataset.")
+    size = options.pop("sample", None)
+    return data if size is None else data.sample(size, options.get("seed", 0) if seed is None else seed)
+
+
+def _folder(path: PathLike) -> Path:
+    if Path(path).exists() and not Path(path).is_dir():
+        raise SettingsError(f"{path} is a file. Give a folder for the report.")
+    return Path(path)

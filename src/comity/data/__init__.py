@@ -1,1 +1,0 @@
-"""Files in and out, labels, and splits. One reader serves every command."""

@@ -1,0 +1,1 @@
+"""Labelled texts: their labels, ratings and splits."""

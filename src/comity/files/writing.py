@@ -1,0 +1,239 @@
+"""The one writer: Arrow tables to any supported format, atomically."""
+
+import gzip
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from comity.errors import DataError, SettingsError
+from comity.files.atomic import replacing
+from comity.files.columns import is_json
+from comity.files.formats import FORMATS, STANDARD_STREAM, compression_of, format_of
+from comity.files.rendering import as_strings, delimited_lines
+
+_MAX_SHEET_ROWS, _MAX_CELL_CHARACTERS = 1_048_576, 32_767
+
+
+class Writer(ABC):
+    """`encode` is safe to run in many threads; `write` then takes its results in order."""
+
+    has_fixed_columns = True
+
+    def __init__(self, sink: Any, schema: pa.Schema, raw: bool) -> None:
+        self.sink, self.schema, self.raw = sink, schema, raw
+        self.escaped = 0
+        """Cells that were kept from running as spreadsheet formulas."""
+        self.begin()
+
+    def conformed(self, table: pa.Table) -> pa.Table:
+        if not self.has_fixed_columns or table.schema == self.schema:
+            return table
+        try:
+            if sorted(table.schema.names) == sorted(self.schema.names):
+                table = table.select(self.schema.names)
+                # Text can hold anything; any other cast could change a value.
+                if all(
+                    own.type == other.type or own.type in (pa.string(), pa.large_string())
+                    for own, other in zip(self.schema, table.schema, strict=True)
+                ):
+                    return table.cast(self.schema)
+        except pa.ArrowException:
+            pass
+        raise DataError(
+            f"The columns change from ({_described(self.schema)}) to ({_described(table.schema)}). "
+            "Write to a folder or to JSON Lines, or choose --columns."
+        )
+
+    def begin(self) -> None:  # noqa: B027
+        pass
+
+    def encode(self, table: pa.Table) -> Any:
+        return table
+
+    @abstractmethod
+    def write(self, encoded: Any) -> None: ...
+
+    def end(self) -> None:  # noqa: B027
+        pass
+
+    def abandon(self) -> None:  # noqa: B027
+        """Let go of the sink without completing the output."""
+
+
+class _Csv(Writer):
+    delimiter = ","
+
+    def begin(self) -> None:
+        self.write(self.encode(pa.table([[name] for name in self.schema.names], self.schema.names)))
+
+    def encode(self, table: pa.Table) -> tuple[memoryview, int]:
+        return delimited_lines(table, self.delimiter, escape=not self.raw)
+
+    def write(self, encoded: tuple[memoryview, int]) -> None:
+        self.sink.write(encoded[0])
+        self.escaped += encoded[1]
+
+
+class _Tsv(_Csv):
+    delimiter = "\t"
+
+
+class _Lines(Writer):
+    """The last column alone, a text a line."""
+
+    def encode(self, table: pa.Table) -> bytes:
+        return "".join(
+            " ".join((text or "").splitlines()) + "\n" for text in as_strings(table.columns[-1]).to_pylist()
+        ).encode()
+
+    def write(self, encoded: bytes) -> None:
+        self.sink.write(encoded)
+
+
+class _JsonLines(_Lines):
+    has_fixed_columns = False
+
+    def encode(self, table: pa.Table) -> bytes:
+        columns = [
+            [value and msgspec.Raw(value) for value in values.to_pylist()]
+            if is_json(values.type)
+            else values.to_pylist()
+            for values in table.columns
+        ]
+        names = table.schema.names
+        rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+        return msgspec.json.Encoder(enc_hook=str).encode_lines(rows)
+
+
+class _JsonArray(_JsonLines):
+    def begin(self) -> None:
+        self.sink.write(b"[")
+        self._separator = b"\n"
+
+    def write(self, encoded: bytes) -> None:
+        if encoded:
+            self.sink.write(self._separator + encoded[:-1].replace(b"\n", b",\n"))
+            self._separator = b",\n"
+
+    def end(self) -> None:
+        self.sink.write(b"\n]\n")
+
+
+class _Feather(Writer):
+    def begin(self) -> None:
+        self.file = pa.ipc.new_file(self.sink, self.schema)
+
+    def write(self, encoded: pa.Table) -> None:
+        self.file.write_table(encoded)
+
+    def end(self) -> None:
+        self.file.close()
+
+
+class _Parquet(_Feather):
+    def begin(self) -> None:
+        import pyarrow.parquet
+
+        # Texts and scores seldom repeat, so a dictionary of them is wasted work.
+        repeating = [name for name in self.schema.names if name.endswith("prediction")]
+        self.file = pyarrow.parquet.ParquetWriter(
+            self.sink, self.schema, use_dictionary=repeating, write_statistics=False, write_batch_size=8192
+        )
+
+    def abandon(self) -> None:
+        self.file.is_open = False  # or it would write a footer when collected
+
+
+class _Workbook(Writer):
+    def begin(self) -> None:
+        import xlsxwriter
+
+        self.book = xlsxwriter.Workbook(self.sink, {"in_memory": True, "nan_inf_to_errors": True})
+        self.sheet, self.row = self.book.add_worksheet(), 0
+        self.write([self.schema.names])
+
+    def encode(self, table: pa.Table) -> list[Any]:
+        def cells(values: Any) -> list[Any]:
+            is_exact = pa.types.is_floating(values.type) or pa.types.is_boolean(values.type)
+            if pa.types.is_integer(values.type):  # Excel keeps 15 digits
+                return [value if value is None or abs(value) < 10**15 else str(value) for value in values.to_pylist()]
+            return (values if is_exact else as_strings(values)).to_pylist()
+
+        return list(zip(*map(cells, table.columns), strict=True))
+
+    def write(self, encoded: list[Any]) -> None:
+        for row in encoded:
+            if self.row >= _MAX_SHEET_ROWS or any(
+                isinstance(cell, str) and len(cell) > _MAX_CELL_CHARACTERS for cell in row
+            ):
+                raise DataError(
+                    f"Row {self.row + 1:,} does not fit a workbook, which holds {_MAX_SHEET_ROWS:,} rows and "
+                    f"{_MAX_CELL_CHARACTERS:,} characters a cell. Write CSV or Parquet."
+                )
+            for column, cell in enumerate(row):
+                if isinstance(cell, str):
+                    _write_text(self.sheet, self.row, column, cell)
+                elif cell is not None:
+                    self.sheet.write(self.row, column, cell)
+            self.row += 1
+
+    def end(self) -> None:
+        self.book.close()
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup
+        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
+    else:
+        sheet.write_string(row, column, text)
+
+
+_WRITERS: dict[str, Callable[..., Writer]] = dict(
+    zip(FORMATS, (_Csv, _Tsv, _JsonLines, _JsonArray, _Parquet, _Feather, _Workbook, _Lines), strict=True)
+)
+
+
+def output_format(path: str | os.PathLike[str], format: str | None) -> str:
+    format = format or format_of(path)
+    if format not in FORMATS:
+        raise SettingsError(
+            f"Cannot tell what format to write {path} in. End its name with one of: .{', .'.join(FORMATS)}."
+        )
+    return format
+
+
+@contextmanager
+def writing(
+    path: str | os.PathLike[str], schema: pa.Schema, format: str | None = None, raw: bool = False
+) -> Iterator[Writer]:
+    """A writer to a file, which appears only once the block ends without an error; or to "-"."""
+    kind = _WRITERS[output_format(path, format)]
+    with ExitStack() as closing:
+        if path == STANDARD_STREAM:
+            sink: Any = sys.stdout.buffer
+        else:
+            sink = closing.enter_context(closing.enter_context(replacing(path)).open("wb"))
+            if compression_of(path) == "gzip":  # Arrow's is fixed at level 9, many times slower than scoring
+                sink = closing.enter_context(gzip.GzipFile("", "wb", 1, sink, mtime=0))
+            elif compression := compression_of(path):
+                sink = closing.enter_context(pa.CompressedOutputStream(sink, compression))
+        writer = kind(sink, schema, raw)
+        closing.callback(writer.abandon)
+        yield writer
+        writer.end()
+        sink.flush()
+
+
+def write_table(table: pa.Table, path: str | os.PathLike[str], format: str | None = None) -> None:
+    with writing(path, table.schema, format) as writer:
+        writer.write(writer.encode(table))
+
+
+def _described(schema: pa.Schema) -> str:
+    return ", ".join(f"{field.name}: {field.type}" for field in schema)

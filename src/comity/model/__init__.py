@@ -1,0 +1,1 @@
+"""A model is data: how it reads a text, decides, explains and is saved."""

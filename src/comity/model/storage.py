@@ -1,0 +1,64 @@
+"""The model file: safetensors arrays, a JSON description and a checksum. See docs/reference.md."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from comity.errors import ModelFileError
+from comity.files.atomic import write_file
+from comity.text.tokens import TOKENISER_VERSION
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Contents:
+    description: dict[str, Any]
+    arrays: dict[str, NDArray]
+
+    def checksum(self) -> str:
+        # Key order is part of the content: thresholds are tried in order.
+        digest = hashlib.sha256(json.dumps(self.description).encode())
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} {array.dtype} {array.shape}".encode())
+            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return digest.hexdigest()
+
+
+def write(path: str | os.PathLike[str], contents: Contents) -> None:
+    envelope = {
+        "format": FORMAT_VERSION,
+        "tokeniser": TOKENISER_VERSION,
+        "sha256": contents.checksum(),
+        "model": contents.description,
+    }
+    arrays = {name: np.ascontiguousarray(array) for name, array in contents.arrays.items()}
+    write_file(path, safetensors.numpy.save(arrays, {"comity": json.dumps(envelope)}))
+
+
+def read(path: Path) -> Contents:
+    if not path.is_file():
+        raise ModelFileError(f"There is no model file at {path}. Give a file made by `comity train`, or 'default'.")
+    try:
+        # Not memory-mapped: a file that is overwritten meanwhile would crash the process.
+        content = path.read_bytes()
+        arrays = safetensors.numpy.load(content)
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        envelope = json.loads(header["__metadata__"]["comity"])
+        is_newer = envelope["format"] > FORMAT_VERSION or envelope["tokeniser"] > TOKENISER_VERSION
+        contents = Contents(envelope.get("model"), arrays)
+    except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError):
+        raise ModelFileError(f"{path} is not a comity model, or it is cut short. Copy or train it again.") from None
+    if is_newer:
+        raise ModelFileError(f"{path} was saved by a newer release of comity. Upgrade comity to open it.")
+    if envelope.get("sha256") != contents.checksum():
+        raise ModelFileError(f"{path} was damaged or edited after it was saved. Copy or train it again.")
+    return contents

@@ -1,0 +1,220 @@
+"""The one way a model is fitted: cross-validate, calibrate, set thresholds, then fit on all rows."""
+
+import time
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from comity import __version__
+from comity.compiled.threads import thread_count, thread_map
+from comity.datasets.dataset import Dataset
+from comity.datasets.splits import strata_of
+from comity.errors import SettingsError
+from comity.model.calibration import Calibration
+from comity.model.decision import Decision
+from comity.model.lexicon import Language
+from comity.model.model import Model, english
+from comity.progress import Progress, silent
+from comity.training.adaptation import shared_labels, start_outputs, widened
+from comity.training.learners import learner_named
+from comity.training.metrics import Measure
+from comity.training.options import CLASS_WEIGHTS, Settings
+from comity.training.task import Fit, Task, Texts
+from comity.training.tuning import calibrate, tune_thresholds
+
+_MOST_CALIBRATION_ROWS = 100_000
+_PRIOR_SCALES = {"logits": 1.0, "distances": 3.0, "probabilities": 5.0}
+
+
+class HeldOut(NamedTuple):
+    """Margins of `rows`, each from a fit that did not see its fold. `fit` is the last of those fits."""
+
+    rows: NDArray
+    folds: NDArray
+    margins: NDArray
+    seconds: float
+    fit: Fit
+
+
+@dataclass
+class Fitter:
+    """Fits models on one dataset, sharing tokens and matrices between them."""
+
+    data: Dataset
+    threads: int | None = None
+    progress: Progress = silent
+    keep_matrices: int = 0
+
+    def __post_init__(self) -> None:
+        self.texts = Texts(self.data.texts, self.keep_matrices)
+
+    def fit(self, settings: Settings) -> Model:
+        """A model of all the rows."""
+        if settings.start_from and (columns := shared_labels(settings.start_from, self.data)):
+            return self._adapt(settings, settings.start_from, columns)
+        if learner_named(settings.learner).fits_once:
+            held_out = self.cross_validate(settings)
+            final = held_out.fit
+        else:
+            folds, everything = self._folds(settings), np.arange(len(self.data))
+            (*fits, final), seconds = self._fit_all(settings, [*folds, (everything, everything[:0])])
+            held_out = _gathered(folds, fits, seconds)
+        return self._assemble(settings, final, *self.finish(settings, held_out.rows, held_out.margins))
+
+    def cross_validate(self, settings: Settings) -> HeldOut:
+        folds = self._folds(settings)
+        return _gathered(folds, *self._fit_all(settings, folds))
+
+    def finish(self, settings: Settings, rows: NDArray, margins: NDArray) -> tuple[Calibration, Decision]:
+        """The calibration and the thresholds that these held-out margins call for."""
+        data, gives = self.data, learner_named(settings.learner).gives
+        # Rows are drawn evenly by weight, so that the probabilities are for the weighted mix.
+        ends, count = (
+            np.cumsum(data.extras.get("weight", np.ones(len(data)))[rows]),
+            min(len(rows), _MOST_CALIBRATION_ROWS),
+        )
+        drawn = np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+        rows, margins = rows[drawn], margins[drawn]
+        decision = Decision(data.labels, data.exclusive, {}, data.values, data.harmless, (), data.aliases)
+        if settings.textbook and gives != "distances":
+            calibration = Calibration.plain(data.exclusive, margins.shape[1], squash=gives == "logits")
+        else:
+            calibration = calibrate(
+                margins, _outputs(data)[rows], data.exclusive, _PRIOR_SCALES[gives], settings.textbook
+            )
+        if not settings.textbook:
+            decision = tune_thresholds(
+                calibration(margins), data.targets[rows], decision, Measure.parse(settings.measure)
+            )
+        return calibration, decision
+
+    def _assemble(self, settings: Settings, fit: Fit, calibration: Calibration, decision: Decision) -> Model:
+        corpus = self.texts.corpus(settings.tokeniser)
+        parent = settings.start_from
+        provenance = {
+            "learner": settings.learner,
+            "settings": settings.described(),
+            "data": {
+                "source": self.data.source,
+                "rows": len(self.data),
+                "counts": self.data.counts,
+                "sha256": self.data.fingerprint,
+            },
+            "trained": datetime.now(UTC).date().isoformat(),
+            "comity": __version__,
+        }
+        rules = (parent.allow, parent.block) if parent and (decision.harmless or not decision.exclusive) else ()
+        language = Language.learn(corpus, parent.language if parent else english())
+        return Model(settings.tokeniser, fit.export(), calibration, decision, language, provenance, *rules)
+
+    def _adapt(self, settings: Settings, parent: Model, columns: list[int]) -> Model:
+        """Keep the parent's labels, verdicts and thresholds, so that its clients need no change."""
+        data, weights = widened(parent, self.data, columns, settings.seed)
+        rows, plain = np.arange(len(data)), settings.changed(class_weight="none", undersample=None)
+        task = Fitter(data)._task(plain, rows, rows[:0], 1, self.progress)
+        with threadpool_limits(1, "blas"):
+            fit = learner_named(settings.learner).fit(
+                replace(task, weights=(task.weights * weights).astype(np.float32))
+            )
+        calibration = replace(Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications)
+        return self._assemble(settings, fit, calibration, parent.decision)
+
+    def _folds(self, settings: Settings) -> list[tuple[NDArray, NDArray]]:
+        if self._rarest < 2 or len(self.data.labels) < 2:
+            self.data.require_examples(2)
+        positions = self.data.positions(settings.seed + 2)
+        if learner_named(settings.learner).fits_once:
+            held_out = [positions < max(0.1, 0.51 / self._rarest)]
+        else:
+            count = min(settings.folds, max(self._rarest, 2))
+            held_out = [(positions * count).astype(int) == fold for fold in range(count)]
+        return [(np.flatnonzero(~rows), np.flatnonzero(rows)) for rows in held_out]
+
+    @cached_property
+    def _rarest(self) -> int:
+        return self.data.rarest()[1]
+
+    def _fit_all(self, settings: Settings, splits: list[tuple[NDArray, NDArray]]) -> tuple[list[Fit], float]:
+        """The fits, and the mean seconds that one took."""
+        learner, threads, shares = (learner_named(settings.learner), thread_count(self.threads), [0.0] * len(splits))
+        # Each fit at once holds its own matrices, so a large corpus takes its folds in turn.
+        at_once = min(threads, len(splits)) if len(self.texts.corpus(settings.tokeniser).ids) < 5_000_000 else 1
+
+        def run(index: int) -> tuple[Fit, float]:
+            def report(step: str, done: float, total: float | None) -> None:
+                shares[index] = done / (total or 1)
+                self.progress(f"Fitting {settings.learner}", sum(shares), len(splits))
+
+            started = time.perf_counter()
+            report("", 0, 1)
+            fit = learner.fit(self._task(settings, *splits[index], threads // at_once, report))
+            report("", 1, 1)
+            return fit, time.perf_counter() - started
+
+        # One BLAS thread per fit is quicker at these sizes, and gives the same sums on any machine's core count.
+        with threadpool_limits(1, "blas"):
+            fits, seconds = zip(*thread_map(run, range(len(splits)), at_once), strict=True)
+        return list(fits), float(np.mean(seconds))
+
+    def _task(self, settings: Settings, train: NDArray, held_out: NDArray, threads: int, progress: Progress) -> Task:
+        data = self.data
+        if settings.undersample:
+            train = train[_undersampled(data.targets[train], settings.undersample, settings.seed)]
+        targets = _outputs(data)[train]
+        weights = _class_weights(data, train, settings.class_weight) * ~np.isnan(targets)
+        if "weight" in data.extras:
+            weights = weights * data.extras["weight"][train, None]
+        # A few dozen texts share too few words for a minimum to leave any.
+        features = settings.features if len(data) >= 100 else replace(settings.features, min_df=1)
+        return Task(
+            self.texts,
+            train,
+            held_out,
+            np.nan_to_num(targets),
+            weights.astype(np.float32),
+            data.exclusive and targets.shape[1] > 1,
+            settings.params,
+            settings.tokeniser,
+            features,
+            settings.start_from,
+            start_outputs(settings.start_from, data) if settings.start_from else (),
+            settings.seed,
+            threads,
+            progress,
+        )
+
+
+def _gathered(splits: list[tuple[NDArray, NDArray]], fits: list[Fit], seconds: float) -> HeldOut:
+    parts = [rows for _, rows in splits]
+    folds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
+    return HeldOut(np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1])
+
+
+def _outputs(data: Dataset) -> NDArray:
+    """The targets with a column per output of the scorer."""
+    return data.targets[:, 1:] if data.exclusive and len(data.labels) == 2 else data.targets
+
+
+def _class_weights(data: Dataset, rows: NDArray, choice: str | dict[str, float]) -> NDArray:
+    """A weight for each row (and, for independent labels, each column). By rarity, they average one."""
+    yes, no = data.targets[rows] >= 0.5, data.targets[rows] < 0.5
+    if isinstance(choice, dict):
+        given = {data.aliases.get(label, label): weight for label, weight in choice.items()}
+        if strays := set(given) - set(data.labels):
+            raise SettingsError(f"class_weight names {sorted(strays)}, but the labels are {list(data.labels)}.")
+        for_yes = np.array([given.get(label, 1.0) for label in data.labels])
+        return yes @ for_yes[:, None] if data.exclusive else yes * for_yes + no
+    for_yes, for_no = (side.sum(axis=0).clip(1) ** -CLASS_WEIGHTS[choice] for side in (yes, no))
+    weights = yes @ for_yes[:, None] if data.exclusive else yes * for_yes + no * for_no
+    return weights * (weights > 0).sum(axis=0) / weights.sum(axis=0).clip(1e-12)
+
+
+def _undersampled(targets: NDArray, ratio: float, seed: int) -> NDArray:
+    strata, order = strata_of(targets), np.random.default_rng(seed).permutation(len(targets))
+    kinds, sizes = np.unique(strata, return_counts=True)
+    return np.sort(np.concatenate([order[strata[order] == kind][: int(ratio * sizes.min())] for kind in kinds]))

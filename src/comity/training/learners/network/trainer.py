@@ -1,0 +1,179 @@
+"""The network in floating point: forward, backward, and the loop that trains it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+
+from comity.compiled.keys import find_all, new_table
+from comity.features.subwords import subwords_of
+from comity.model.scorers.network import CHANNELS, VECTOR_LIMIT, Weights
+from comity.progress import Progress, silent
+from comity.text.corpus import Corpus
+from comity.text.tokens import Words
+from comity.training.learners.network import kernels
+
+_MAX_BATCH_TOKENS = 100_000
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: float
+    batch_size: int
+    learning_rate: float
+    vector_rate: float
+    dropout: float
+    """Share of channels hidden from the head."""
+    word_dropout: float
+    """A word seen n times is read by its subwords alone with chance d / (d + sqrt(n))."""
+
+
+class Pass(NamedTuple):
+    """What the forward pass leaves for the backward one."""
+
+    words: NDArray
+    own_rows: NDArray
+    tokens: NDArray
+    bounds: NDArray
+    vectors: NDArray
+    cells: NDArray
+    states: NDArray
+    peaks: NDArray
+    kept: NDArray | float
+    hidden: NDArray
+    margins: NDArray
+
+
+def random_weights(words: int, outputs: int, random: np.random.Generator, *, sizes: dict[str, int]) -> Weights:
+    channels, hidden, inputs = CHANNELS, sizes["hidden"], sizes["word_size"] + sizes["subword_size"]
+
+    def normal(spread: float, *shape: int) -> NDArray:
+        return spread * random.standard_normal(shape, np.float32)
+
+    # Channels start with memories of every length, from one word to a sentence.
+    bias = np.concatenate([np.linspace(0, 0.95, channels), np.zeros(channels)]).astype(np.float32)
+    return Weights(
+        word_vectors=normal(0.02, words, sizes["word_size"]),
+        subword_vectors=normal(0.05, sizes["buckets"], sizes["subword_size"]),
+        cell_weights=normal(0.4 / inputs**0.5, inputs, 2 * channels),
+        cell_bias=bias,
+        hidden_weights=normal(2 / channels**0.5, channels, hidden),
+        hidden_bias=np.zeros(hidden, np.float32),
+        output_weights=normal(1 / hidden**0.5, hidden, outputs),
+        output_bias=np.zeros(outputs, np.float32),
+    )
+
+
+class Trainer:
+    """Trains `weights` in place on one corpus. Words outside `vocabulary` are read by their subwords."""
+
+    def __init__(self, weights: Weights, vocabulary: Words, corpus: Corpus) -> None:
+        self.weights, self.corpus = weights, corpus
+        self._own_rows = find_all(new_table(vocabulary.keys), corpus.words.keys)
+        self._buckets, self._bucket_bounds = subwords_of(corpus.words, len(weights.subword_vectors))
+        self._slots = np.zeros(max(len(self._own_rows), len(weights.subword_vectors)), np.int32)
+        self._lengths = np.diff(corpus.rows)
+
+    def forward(
+        self, batch: NDArray, hidden_words: Callable[[NDArray], NDArray] | None = None, kept: NDArray | float = 1.0
+    ) -> Pass:
+        """`hidden_words` picks the words that go without their own vector; `kept` scales the channels."""
+        weights, size = self.weights, self._lengths[batch].sum()
+        dtype, channels = weights.cell_weights.dtype, len(weights.hidden_weights)
+        words, tokens, bounds = (np.empty(size, np.int32), np.empty(size, np.int32), np.empty(len(batch) + 1, np.int64))
+        words = words[
+            : kernels.gather_batch(self.corpus.rows, self.corpus.ids, batch, self._slots, words, tokens, bounds)
+        ]
+        own_rows = self._own_rows[words]
+        if hidden_words is not None:
+            own_rows[hidden_words(words)] = -1
+        vectors = np.empty((len(words), len(weights.cell_weights)), dtype)
+        kernels.embed(words, own_rows, self._bucket_bounds, self._buckets, *weights[:2], vectors)
+        cells = vectors @ weights.cell_weights
+        cells += weights.cell_bias
+        cells = cells.reshape(len(words), 2, channels)
+        states, peaks = (np.empty((size + len(batch), channels), dtype), np.empty((len(batch), channels), dtype))
+        kernels.recur(bounds, tokens, cells, states, peaks)
+        hidden = np.maximum((peaks * kept) @ weights.hidden_weights + weights.hidden_bias, 0)
+        margins = hidden @ weights.output_weights + weights.output_bias
+        return Pass(words, own_rows, tokens, bounds, vectors, cells, states, peaks, kept, hidden, margins)
+
+    def backward(self, run: Pass, margin_gradients: NDArray) -> tuple[Weights, NDArray]:
+        """Gradients, with a row for each of `run.own_rows` and of the subword buckets, which are also returned."""
+        weights = self.weights
+        hidden = (margin_gradients @ weights.output_weights.T) * (run.hidden > 0)
+        peaks = (hidden @ weights.hidden_weights.T) * run.kept
+        cells, carried = np.zeros_like(run.cells), np.empty_like(peaks[0])
+        kernels.recur_backward(run.bounds, run.tokens, run.cells, run.states, run.peaks, peaks, carried, cells)
+        kernels.clip_backward(run.cells.reshape(-1), cells.reshape(-1))
+        cells = cells.reshape(len(cells), len(weights.cell_bias))
+        vectors = cells @ weights.cell_weights.T
+        subwords, buckets = (np.empty_like(weights.subword_vectors), np.empty(len(weights.subword_vectors), np.int32))
+        count = kernels.spread_to_subwords(
+            run.words, self._bucket_bounds, self._buckets, vectors, self._slots, buckets, subwords
+        )
+        gradients = Weights(
+            vectors,
+            subwords[:count],
+            run.vectors.T @ cells,
+            np.ones(len(cells), cells.dtype) @ cells,
+            (run.peaks * run.kept).T @ hidden,
+            hidden.sum(axis=0),
+            run.hidden.T @ margin_gradients,
+            margin_gradients.sum(axis=0),
+        )
+        return gradients, buckets[:count]
+
+    def margins(self, rows: NDArray) -> NDArray:
+        parts = [self.forward(batch).margins for batch in self._batches(rows, 1024)]
+        return np.concatenate([np.empty((0, len(self.weights.output_bias)), np.float32), *parts])
+
+    def fit(
+        self,
+        rows: NDArray,
+        targets: NDArray,
+        row_weights: NDArray,
+        exclusive: bool,
+        schedule: Schedule,
+        random: np.random.Generator,
+        progress: Progress = silent,
+    ) -> None:
+        """Minimise weighted cross-entropy. `targets` and `row_weights` line up with `rows`."""
+        weights, channels = self.weights, len(self.weights.hidden_weights)
+        counts = self.corpus.take(rows).word_counts()
+        chances = schedule.word_dropout / (schedule.word_dropout + np.sqrt(counts + 1e-9))
+        energies = [np.zeros(len(table), np.float32) for table in weights[:2]]
+        moments = [np.zeros((2, array.size), np.float32) for array in weights[2:]]
+        order = np.concatenate([random.permutation(len(rows)) for _ in range(int(np.ceil(schedule.epochs)))])
+        order, done = order[: int(schedule.epochs * len(rows))], 0
+        for step, batch in enumerate(self._batches(rows[order], schedule.batch_size), 1):
+            chosen, done = order[done : done + len(batch)], done + len(batch)
+            kept = (random.random((len(batch), channels), np.float32) >= schedule.dropout) / np.float32(
+                1 - schedule.dropout
+            )
+            run = self.forward(batch, lambda words: random.random(len(words)) < chances[words], kept)
+            scores = softmax(run.margins, axis=1) if exclusive else expit(run.margins)
+            gradients, buckets = self.backward(
+                run, (scores - targets[chosen]) * row_weights[chosen] / schedule.batch_size
+            )
+
+            share = done / len(order)
+            pace = min(share / 0.03, (1 - share) / 0.97 + 0.01)
+            for table, energy, used, gradient in zip(
+                weights, energies, (run.own_rows, buckets), gradients, strict=False
+            ):
+                kernels.step_rows(table, energy, used, gradient, pace * schedule.vector_rate, VECTOR_LIMIT)
+            for array, gradient, moment in zip(weights[2:], gradients[2:], moments, strict=True):
+                kernels.step_adam(array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step)
+            progress("Training the network", done, len(order))
+
+    def _batches(self, rows: NDArray, size: int) -> Iterator[NDArray]:
+        """Up to `size` rows at a time; fewer where they are long, which bounds the memory for their states."""
+        ends, start = np.cumsum(self._lengths[rows]), 0
+        while start < len(rows):
+            stop = min(start + size, max(int(np.searchsorted(ends, ends[start] + _MAX_BATCH_TOKENS)), start + 1))
+            yield rows[start:stop]
+            start = stop

@@ -1,0 +1,122 @@
+"""What a learner is given, and what it gives back."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.features.options import FeatureSettings
+from comity.features.selection import Counts, Features, counting_settings
+from comity.model.model import Model
+from comity.model.scorers.base import Scorer
+from comity.progress import Progress, silent
+from comity.text.corpus import Corpus
+from comity.text.tokens import Tokeniser
+
+Value = TypeVar("Value")
+
+
+class Recent:
+    """Keeps the latest few results. Threads that want the same one wait for it, and do not repeat it."""
+
+    def __init__(self, size: int) -> None:
+        self._size, self._lock = size, threading.Lock()
+        self._entries: dict[Hashable, tuple[threading.Lock, list[Any]]] = {}
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        with self._lock:
+            lock, box = self._entries[key] = self._entries.pop(key, (threading.Lock(), []))
+            if len(self._entries) > self._size:
+                del self._entries[next(iter(self._entries))]
+        with lock:
+            if not box:
+                box.append(make())
+            return box[0]
+
+
+class Texts:
+    """Training texts, with the work on them that folds and candidates share."""
+
+    def __init__(self, texts: list[str], keep_matrices: int = 0) -> None:
+        self.texts = texts
+        self._corpora, self._counts, self._features = Recent(2), Recent(2), Recent(keep_matrices)
+
+    def corpus(self, tokeniser: Tokeniser) -> Corpus:
+        return self._corpora.get(tokeniser, lambda: Corpus.of(self.texts, tokeniser))
+
+    def features(self, tokeniser: Tokeniser, settings: FeatureSettings, train: NDArray, held_out: NDArray) -> Features:
+        def make() -> Features:
+            shared = counting_settings(settings)
+            counts = self._counts.get((tokeniser, shared), lambda: Counts(self.corpus(tokeniser), shared))
+            return counts.features(settings, train, held_out)
+
+        return self._features.get((tokeniser, settings, train.tobytes(), held_out.tobytes()), make)
+
+
+@dataclass(frozen=True)
+class Task:
+    """One fit. `targets` and `weights` have a row per `train` row and a column per output.
+
+    Targets run from 0 to 1, and an unknown one has no weight. With `softmax` the outputs are rival classes.
+    """
+
+    texts: Texts
+    train: NDArray
+    held_out: NDArray
+    targets: NDArray
+    weights: NDArray
+    softmax: bool
+    params: dict[str, Any]
+    tokeniser: Tokeniser = Tokeniser()
+    feature_settings: FeatureSettings = FeatureSettings()
+    start_from: Model | None = None
+    start_outputs: tuple[tuple[int, float, float], ...] = ()
+    """For each output, the output of `start_from` that it begins as, with a scale and a shift."""
+    seed: int = 0
+    threads: int = 1
+    progress: Progress = silent
+
+    def features(self) -> Features:
+        return self.texts.features(self.tokeniser, self.feature_settings, self.train, self.held_out)
+
+    def strings(self, rows: NDArray) -> list[str]:
+        return [self.texts.texts[row] for row in rows.tolist()]
+
+    def problems(self) -> Iterator[tuple[list[int], NDArray, NDArray, NDArray]]:
+        """The task as plain classification problems: the outputs, training rows, classes and weights of each."""
+        outputs = list(range(self.targets.shape[1]))
+        for columns in [outputs] if self.softmax else [[output] for output in outputs]:
+            rows = np.flatnonzero(self.weights[:, columns[0]] > 0)
+            classes = self.targets.argmax(axis=1) if self.softmax else self.targets[:, columns[0]] >= 0.5
+            yield columns, rows, classes[rows].astype(np.int64), self.weights[rows, columns[0]]
+
+
+class Fit(NamedTuple):
+    """Margins of the held-out rows. Most fits are only for those, so the scorer is built on demand.
+
+    `export` must not hold on to the matrices: those of every fold would stay in memory.
+    """
+
+    margins: NDArray
+    export: Callable[[], Scorer]
+
+
+@dataclass(frozen=True)
+class Learner:
+    fit: Callable[[Task], Fit]
+    params: dict[str, Any]
+    """Its own parameters, with their defaults."""
+    grid: dict[str, list[Any]]
+    """What `--tune` tries: parameters, or any other setting."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Other settings, where this learner wants its own default."""
+    adapting: dict[str, Any] = field(default_factory=dict)
+    """Defaults for starting from another model."""
+    uses_features: bool = True
+    gives: str = "logits"
+    """What its margins are: "logits", "probabilities", or "distances" that mean nothing until calibrated."""
+    fits_once: bool = False
+    """Too slow to fit on every fold: one fit serves, calibrated on a tenth of the rows held out from it."""

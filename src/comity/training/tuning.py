@@ -1,0 +1,136 @@
+"""Calibration and thresholds, fitted on margins of rows that the learner did not see."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.model.calibration import Calibration
+from comity.model.decision import Decision
+from comity.training.metrics import Measure, threshold_for
+
+_GRID = np.array([5, 10, *range(20, 1000, 20)]) / 1000
+_FEW_ROWS = 100
+"""With fewer, a tuned threshold is mostly noise."""
+
+
+def calibrate(
+    margins: NDArray, targets: NDArray, exclusive: bool, prior_scale: float, keep_order: bool = False
+) -> Calibration:
+    """Platt scaling, with a scale and a shift for each output. `targets` has a column per output.
+
+    A weak pull toward `prior_scale` keeps it sane on a handful of rows. With `keep_order` there is one scale
+    and no shift, so the largest margin stays the likeliest class.
+    """
+    outputs = margins.shape[1]
+    if exclusive and outputs > 1:
+        scale, shift = _newton(margins.T, targets.T, prior_scale, keep_order)
+    else:
+        lines = []
+        for margin, target in zip(margins.T, targets.T, strict=True):
+            margin, target = margin[~np.isnan(target)], target[~np.isnan(target)]
+            scale, shift = _newton(
+                np.array([0 * margin, margin]), np.array([1 - target, target]), prior_scale, keep_order
+            )
+            lines.append((scale[1], shift[1] - shift[0]))
+        scale, shift = np.array(lines).T
+    return Calibration(exclusive, tuple(scale.tolist()), tuple(shift.tolist()))
+
+
+def _newton(margins: NDArray, targets: NDArray, prior_scale: float, keep_order: bool) -> tuple[NDArray, NDArray]:
+    """Minimise the cross-entropy of softmax(scale * margins + shift). Arrays have a row per class."""
+    classes = len(margins)
+    margins, targets = np.ascontiguousarray(margins, np.float64), np.ascontiguousarray(targets, np.float64)
+    inputs = np.vstack([margins, np.ones_like(margins)])
+    prior = np.repeat([prior_scale, 0.0], classes)
+    pull = np.repeat([1 / prior_scale**2, 0.5], classes)
+    basis = np.repeat([[1.0], [0.0]], classes, axis=0) if keep_order else np.eye(2 * classes)
+    same_class = np.tile(np.eye(classes), (2, 2))
+
+    def loss_at(point: NDArray) -> tuple[float, NDArray]:
+        logits = point[:classes, None] * margins + point[classes:, None]
+        logits -= logits.max(axis=0, initial=-np.inf)
+        odds = np.exp(logits)
+        totals = odds.sum(axis=0)
+        return np.log(totals).sum() - (targets * logits).sum() + pull @ (point - prior) ** 2 / 2, odds / totals
+
+    point = prior / max(1.0, prior_scale * float(np.abs(margins).sum()) / max(margins.size, 1) / 2)
+    loss, scores = loss_at(point)
+    for _ in range(50):
+        weighted = inputs * np.vstack([scores, scores])
+        gradient = weighted.sum(axis=1) - (inputs * np.vstack([targets, targets])).sum(axis=1) + pull * (point - prior)
+        hessian = same_class * (weighted @ inputs.T) - weighted @ weighted.T + np.diag(pull)
+        step = basis @ np.linalg.solve(basis.T @ hessian @ basis, basis.T @ gradient)
+        if step @ gradient < 1e-2:
+            break
+        for _ in range(20):
+            candidate = point - step
+            candidate[:classes] = candidate[:classes].clip(1e-3 * prior_scale)  # never turn a margin around
+            new_loss, new_scores = loss_at(candidate)
+            if new_loss < loss:
+                break
+            step /= 2
+        else:
+            break
+        point, loss, scores = candidate, new_loss, new_scores
+    return point[:classes], point[classes:]
+
+
+def tune_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measure: Measure) -> Decision:
+    """Thresholds that maximise the measure. Rarer classes are tried first, and the commonest gets the rest."""
+    truth, labels = targets >= 0.5, decision.labels
+    if len(scores) < _FEW_ROWS:
+        return (
+            decision
+            if decision.exclusive
+            else decision.with_thresholds(dict.fromkeys(labels, 0.5) | decision.thresholds)
+        )
+    order, fixed = np.argsort(truth.sum(axis=0), kind="stable").tolist(), {}
+    if measure.label is not None:
+        column = decision.column(measure.label)
+        known = ~np.isnan(targets[:, column])
+        found = threshold_for(scores[known, column], truth[known, column], "precision", measure.least_precision)
+        fixed, measure = {column: 1.0 if found is None else found}, Measure("macro-f1")
+        order.sort(key=lambda other: other != column)
+    if not decision.exclusive:
+        thresholds = {}
+        for column in range(len(labels)):
+            known = ~np.isnan(targets[:, column])
+            taken = _taken_at_each_threshold(scores[known, column], truth[known, column].astype(np.int64), 2)
+            (alarms, hits), (rejections, misses) = (taken.T, (np.bincount(truth[known, column], minlength=2) - taken).T)
+            thresholds[column] = _best(measure(np.stack([rejections, alarms, misses, hits], axis=1)[:, None], decision))
+        return replace(decision, thresholds={labels[column]: value for column, value in (thresholds | fixed).items()})
+
+    if len(labels) == 2 and decision.harmless and not fixed:
+        order.sort(key=lambda column: labels[column] == decision.harmless)
+    thresholds, classes, size = dict.fromkeys(order[:-1], 0.5) | fixed, truth.argmax(axis=1), len(labels)
+    for column in [column for column in order[:-1] if column not in fixed] * min(size - 1, 2):
+        # Rows that reach this label go either to it, or to where they would go if it took none.
+        others = replace(decision, thresholds={labels[other]: value for other, value in thresholds.items()})
+        muted = scores.copy()
+        muted[:, column] = -1
+        otherwise = others.choose(muted)
+        reaches = ~np.isin(otherwise, order[: order.index(column)])
+        cells = classes * size + otherwise
+        taken = _taken_at_each_threshold(scores[reaches, column], cells[reaches], size**2).reshape(-1, size, size)
+        matrices = np.bincount(cells, minlength=size**2).reshape(size, size) - taken
+        matrices[:, :, column] += taken.sum(axis=2)
+        hits = np.einsum("tii->ti", matrices)
+        alarms, misses = matrices.sum(axis=1) - hits, matrices.sum(axis=2) - hits
+        thresholds[column] = _best(
+            measure(np.stack([len(scores) - hits - alarms - misses, alarms, misses, hits], axis=2), decision)
+        )
+    return replace(decision, thresholds={labels[column]: value for column, value in thresholds.items()})
+
+
+def _taken_at_each_threshold(scores: NDArray, kinds: NDArray, count: int) -> NDArray:
+    """How many rows of each kind reach each threshold of the grid."""
+    bins = np.searchsorted(_GRID.astype(np.float32), scores, side="right")
+    histogram = np.bincount(bins * count + kinds, minlength=(len(_GRID) + 1) * count).reshape(-1, count)
+    return np.cumsum(histogram[::-1], axis=0)[::-1][1:]
+
+
+def _best(values: NDArray) -> float:
+    """The threshold at the top of the smoothed curve, which moves less from sample to sample; 0.5 breaks ties."""
+    smooth = np.convolve(np.pad(values, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
+    return float(_GRID[np.argmax(smooth - 1e-6 * np.abs(_GRID - 0.5))])
