@@ -16,6 +16,7 @@ from comity.experiment.search import Search, Trial, read_grid
 from comity.experiment.tables import Estimate, Table
 from comity.model.model import english
 from comity.progress import Progress, silent
+from comity.training import metrics
 from comity.training.learners import NAMES, learner_named
 from comity.training.options import FEATURE_OPTIONS, Settings
 
