@@ -12,7 +12,7 @@ from sklearn.model_selection import GridSearchCV
 
 import comity
 from benchmarks.common import COMITY, DATA, davidson, main, process, race, show, textbook_pipeline
-from comity.features.options import FeatureSettings
+from comity.features.options import FeatureOptions
 from comity.text.tokens import Tokeniser
 from comity.training.task import Texts
 
@@ -22,7 +22,7 @@ def workbench():
     tweets = davidson()
     train, test = tweets[tweets.split == "train"], tweets[tweets.split == "test"]
     texts, labels, rows = train.text.tolist(), train.label.tolist(), np.arange(len(train))
-    words = FeatureSettings("counts", (1, 1), None, min_df=1)
+    words = FeatureOptions("counts", (1, 1), None, min_df=1)
     grid = {"ngrams": [(1, 1), (1, 2), (1, 3)], "min_df": [2, 5], "C": [0.03, 0.3]}
     their_grid = dict(zip(["words__ngram_range", "words__min_df", "svm__C"], grid.values(), strict=True))
     same = {"learner": "svm", "weighting": "counts", "char_ngrams": "none", "lemmas": False, "class_weight": "none"}

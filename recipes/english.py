@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 import wordfreq
 
-from comity.model.lexicon import UNREADABLE, Language
+from comity.model.lexicon import UNREADABLE, Lexicon
 from comity.text.corpus import Corpus
 from comity.text.scanner import WORD
-from comity.text.tokens import Tokeniser, Words
+from comity.text.tokens import Spellings, Tokeniser
 
 # Other scripts need no list: the tokeniser tells them apart.
 LATIN_SCRIPT = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
@@ -32,7 +32,7 @@ def _frequencies(language: str, most: int) -> Counter:
     return words
 
 
-def english(corpus: Corpus) -> Language:
+def english(corpus: Corpus) -> Lexicon:
     """`corpus` adds the slang and misspellings of English comments."""
     native, foreign = _frequencies("en", 60_000), Counter()
     counts = corpus.word_counts()
@@ -52,4 +52,6 @@ def english(corpus: Corpus) -> Language:
             # One word settles it only if it is long and plainly foreign: others may be names.
             weights[word] = max(6 * odds, UNREADABLE if len(word) > 4 and odds < -5.5 else -22)
     kept = sorted(weights, key=lambda word: -max(native[word], foreign[word] / 20))[:70_000]
-    return Language(Words.of(kept).keys, np.rint([weights[word] for word in kept]), (-4, UNREADABLE, UNREADABLE), "en")
+    return Lexicon(
+        Spellings.of(kept).keys, np.rint([weights[word] for word in kept]), (-4, UNREADABLE, UNREADABLE), "en"
+    )

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from comity import __version__
 from comity.model.decision import Decision
-from comity.model.lexicon import Language
+from comity.model.lexicon import Lexicon
 from comity.model.model import Model
 from comity.model.scorers.network import NetworkScorer
 from comity.text.corpus import Corpus
@@ -163,7 +163,7 @@ def _thresholds(scores: np.ndarray, targets: np.ndarray, rows: pd.DataFrame) -> 
     return usual | {"identity_attack": round(max(for_hate.thresholds["identity_attack"], floor), 2)}
 
 
-def finish(scorer: NetworkScorer, language: Language, corpora: pd.DataFrame) -> Model:
+def finish(scorer: NetworkScorer, language: Lexicon, corpora: pd.DataFrame) -> Model:
     """Calibrate and set thresholds on the development rows."""
     rows = corpora[corpora.split == "dev"]
     margins = np.concatenate(

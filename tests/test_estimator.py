@@ -12,7 +12,7 @@ from sklearn.preprocessing import FunctionTransformer
 import comity
 from comity import TextClassifier
 from comity.training.fitter import Fitter
-from comity.training.options import Settings
+from comity.training.options import TrainingOptions
 from comity.training.tuning import calibrate
 
 FOLDS = StratifiedKFold(3, shuffle=True, random_state=0)
@@ -87,7 +87,10 @@ def test_calibration_follows_the_row_weights():
 
 
 def test_undersampling_spares_the_held_out_rows():
-    fitter, settings = (Fitter(comity.Dataset.of(TEXTS, LABELS)), Settings.of("bayes", undersample=1, textbook=True))
+    fitter, settings = (
+        Fitter(comity.Dataset.of(TEXTS, LABELS)),
+        TrainingOptions.of("bayes", undersample=1, textbook=True),
+    )
     assert sorted(fitter.cross_validate(settings).rows) == list(range(len(TEXTS)))
     assert fitter.fit(settings).scorer.bias == pytest.approx(0)  # equal priors
 

@@ -15,7 +15,7 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 
 import comity
-from comity.features.options import FeatureSettings
+from comity.features.options import FeatureOptions
 from comity.features.selection import Counts, counting_settings
 from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
@@ -63,10 +63,10 @@ def products(matrix, other):
 @pytest.mark.parametrize(
     "settings",
     [
-        FeatureSettings(),
-        FeatureSettings("counts", (1, 3), (1, 5), min_df=1),
-        FeatureSettings("tfidf", (2, 3), None),
-        FeatureSettings("tfidf", (1, 2), (2, 3), 3, ("the", "a", "is"), "en"),
+        FeatureOptions(),
+        FeatureOptions("counts", (1, 3), (1, 5), min_df=1),
+        FeatureOptions("tfidf", (2, 3), None),
+        FeatureOptions("tfidf", (1, 2), (2, 3), 3, ("the", "a", "is"), "en"),
     ],
 )
 def test_features_come_from_the_training_rows_alone(settings):
@@ -101,7 +101,7 @@ EXACT = {"tol": 1e-9, "max_iter": 2000, "C": 0.5, "bayes_prior": 0}
 @pytest.mark.parametrize("task", ["binary", "classes"])
 def test_svm(task):
     model = comity.TextClassifier("svm", class_weight="none", params=EXACT).fit(TEXTS, TASKS[task]).model_
-    matrix = reference(FeatureSettings(), TEXTS)
+    matrix = reference(FeatureOptions(), TEXTS)
     expected = (
         LinearSVC(C=0.5, tol=1e-10, dual=True, max_iter=10**5)
         .fit(matrix(TEXTS), TASKS[task])
@@ -116,7 +116,7 @@ def test_logistic_regression_with_class_weights():
         .fit(TEXTS, LABELS)
         .model_
     )
-    matrix = reference(FeatureSettings(), TEXTS)
+    matrix = reference(FeatureOptions(), TEXTS)
     expected = LogisticRegression(C=0.5, tol=1e-10, solver="liblinear", class_weight="balanced").fit(
         matrix(TEXTS), LABELS
     )
@@ -126,7 +126,7 @@ def test_logistic_regression_with_class_weights():
 def test_the_bayes_prior_is_a_scaling_of_the_features():
     params = EXACT | {"bayes_prior": 1}
     model = comity.TextClassifier("svm", class_weight="none", params=params).fit(TEXTS, LABELS).model_
-    matrix, is_rude = reference(FeatureSettings(), TEXTS), np.array(LABELS) == "rude"
+    matrix, is_rude = reference(FeatureOptions(), TEXTS), np.array(LABELS) == "rude"
     yes, no = ((matrix(TEXTS)[rows] > 0).sum(axis=0).A1 for rows in (is_rude, ~is_rude))
     share = (yes.sum() + 1) / (yes.sum() + no.sum() + 2)
     ratios = np.abs(np.log((yes / share + 3) / (no / (1 - share) + 3))) + 0.1
@@ -180,4 +180,4 @@ def test_stop_words_keep_you_and_not():
     settings = trained("svm", stop_words="english").scorer.vectoriser.settings
     assert "the" in settings.stop_words
     assert {"you", "not"}.isdisjoint(settings.stop_words)
-    assert replace(settings, stop_words=()) == FeatureSettings()
+    assert replace(settings, stop_words=()) == FeatureOptions()

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from comity.text.packing import Packed, TextColumn, character_offsets, pack_one
-from comity.text.tokens import Tokeniser, Words
+from comity.text.tokens import Spellings, Tokeniser
 
 split = Tokeniser().split
 FRAGMENTS = [
@@ -117,7 +117,7 @@ def test_tokens_are_ordered_ranges_of_the_text(text):
     assert (places[:, 1] > places[:, 0]).all()
     words = tokens.words.to_list()
     assert all(word and not any(map(str.isspace, word)) for word in words)
-    assert (Words.of(words).keys == tokens.words.keys).all()
+    assert (Spellings.of(words).keys == tokens.words.keys).all()
 
 
 @given(tricky)

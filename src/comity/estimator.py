@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from comity.datasets.dataset import Dataset
 from comity.training.fitter import Fitter
 from comity.training.metrics import predicted_labels
-from comity.training.options import Settings
+from comity.training.options import TrainingOptions
 
 
 class TextClassifier(ClassifierMixin, BaseEstimator):
@@ -77,7 +77,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         options = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
         extras = {} if sample_weight is None else {"weight": np.asarray(sample_weight, np.float64)}
         data = Dataset.of(X, y, harmless=options.pop("harmless", None), extras=extras)
-        self.model_ = Fitter(data, options.pop("threads", None)).fit(Settings.of(**options))
+        self.model_ = Fitter(data, options.pop("threads", None)).fit(TrainingOptions.of(**options))
         self.classes_ = np.array(self.model_.decision.values or self.model_.labels)
         return self
 

@@ -47,8 +47,8 @@ def serve(
       comity serve
       COMITY_API_KEYS=secret comity serve --host 0.0.0.0 --workers 4 --feedback feedback.db --model live.comity
     """
-    from comity.server.options import ServerSettings
+    from comity.server.options import ServerOptions
     from comity.server.running import run
 
-    settings = ServerSettings(model, rules, tuple(listing(api_key)), str(feedback) if feedback else None, public_url)
+    settings = ServerOptions(model, rules, tuple(listing(api_key)), str(feedback) if feedback else None, public_url)
     run(settings, host, port, workers, no_auth, say)

@@ -18,7 +18,7 @@ from comity.model.model import english
 from comity.progress import Progress, silent
 from comity.training import metrics
 from comity.training.learners import NAMES, learner_named
-from comity.training.options import FEATURE_OPTIONS, Settings
+from comity.training.options import FEATURE_OPTIONS, TrainingOptions
 
 DEFAULT_LEARNERS = tuple(name for name in NAMES if name != "transformer")
 DEFAULT_BUDGET = 600.0
@@ -29,7 +29,7 @@ _WEIGHTINGS = ("log-tfidf", "counts")
 class Comparison:
     """All figures come from cross-validation on the training rows. `best` heads the leaderboard."""
 
-    best: Settings
+    best: TrainingOptions
     measure: str
     leaderboard: Table
     tuning: Table | None
@@ -67,7 +67,7 @@ def compare(
     options.pop("params", None)
     grid = None if grid is None else read_grid(grid)
     learners = learners or (("network",) if "start_from" in options else DEFAULT_LEARNERS)
-    bases = [Settings.of(learner, **_for_learner(options, learner, learners)) for learner in learners]
+    bases = [TrainingOptions.of(learner, **_for_learner(options, learner, learners)) for learner in learners]
     budget = DEFAULT_BUDGET if budget is None and tune and grid is None else budget
     search = Search(data, bases[0].measure, budget, journal, threads, progress)
 
@@ -129,7 +129,7 @@ def _combinations(axes: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
 
 
-def _settings(trial: Trial) -> Settings:
+def _settings(trial: Trial) -> TrainingOptions:
     assert trial.settings is not None
     return trial.settings
 

@@ -13,7 +13,7 @@ from comity.model.model import Model, load
 from comity.progress import Progress, silent
 from comity.training.adaptation import shared_labels
 from comity.training.fitter import Fitter
-from comity.training.options import Settings
+from comity.training.options import TrainingOptions
 
 _FEWEST_TO_TEST = 20
 
@@ -58,10 +58,10 @@ def train(
         rows = training if "is_test" in data.extras else data
         if not len(rows):
             raise DataError(f"{data.source} has only test rows to learn from. Pass --split none to use them.")
-        return Training(Fitter(rows, threads, progress).fit(Settings.of(**options)), None, None, data.summary())
+        return Training(Fitter(rows, threads, progress).fit(TrainingOptions.of(**options)), None, None, data.summary())
 
     comparison = None if search is None else compare(training, options, **search, threads=threads, progress=progress)
-    settings = comparison.best if comparison else Settings.of(**options)
+    settings = comparison.best if comparison else TrainingOptions.of(**options)
     model = Fitter(training, threads, progress).fit(settings)
     evaluation = evaluate(model, test, seed=seed, threads=threads)
     if "is_test" not in data.extras:

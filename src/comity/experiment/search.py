@@ -26,7 +26,7 @@ from comity.progress import Progress
 from comity.text.packing import TextColumn
 from comity.training import metrics
 from comity.training.fitter import Fitter
-from comity.training.options import Settings
+from comity.training.options import TrainingOptions
 
 Item = TypeVar("Item")
 _TIMED_TEXTS = 2000
@@ -36,7 +36,7 @@ _TIMED_TEXTS = 2000
 class Trial:
     """`predicted` has a column per label for the held-out `rows`. `value` is the measure being optimised."""
 
-    settings: Settings | None
+    settings: TrainingOptions | None
     rows: NDArray
     predicted: NDArray
     value: float
@@ -79,7 +79,7 @@ class Search:
         with threadpool_limits(1, "blas"):
             return list(filter(None, thread_map(counted, items, self._threads, on_failure=self._is_stopping.set)))
 
-    def trial(self, settings: Settings, in_any_case: bool = False) -> Trial | None:
+    def trial(self, settings: TrainingOptions, in_any_case: bool = False) -> Trial | None:
         """Cross-validate the settings, unless that was done before or the time is up."""
         described = json.dumps([__version__, self.data.fingerprint, self.data.harmless, settings.described()])
         key = hashlib.sha256(described.encode()).hexdigest()[:24]
@@ -120,12 +120,12 @@ class Search:
         return metrics.outcomes(self.data.targets[trial.rows], trial.predicted)
 
     def _judged(
-        self, settings: Settings | None, rows: NDArray, predicted: NDArray, seconds: float, rate: float
+        self, settings: TrainingOptions | None, rows: NDArray, predicted: NDArray, seconds: float, rate: float
     ) -> Trial:
         value = self.measure(metrics.tally(metrics.outcomes(self.data.targets[rows], predicted)), self.decision)
         return Trial(settings, rows, predicted, float(value), seconds, rate)
 
-    def _run(self, settings: Settings) -> dict[str, Any]:
+    def _run(self, settings: TrainingOptions) -> dict[str, Any]:
         held_out = self.fitter.cross_validate(settings)
         predicted = np.empty((len(held_out.rows), len(self.data.labels)), np.bool_)
         # A fold's calibration and thresholds come from the other folds. A single fold is halved for that.

@@ -10,7 +10,7 @@ MAX_WORD_NGRAM, MAX_CHAR_NGRAM = 3, 8
 
 
 @dataclass(frozen=True)
-class FeatureSettings:
+class FeatureOptions:
     """Ranges include both ends. Character n-grams are taken from each word, with a space on either side.
 
     TF-IDF scales the word and the character features to unit length, each on their own; "log-tfidf"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from comity.compiled.keys import Numbering
 from comity.errors import DataError
 from comity.features.matrix import Matrix
-from comity.features.options import MAX_WORD_NGRAM, FeatureSettings
+from comity.features.options import MAX_WORD_NGRAM, FeatureOptions
 from comity.features.terms import terms_of_corpus
 from comity.features.vectoriser import Vectoriser, own_feature_keys, phrase_keys
 from comity.text.corpus import Corpus
@@ -26,7 +26,7 @@ class Features(NamedTuple):
     vectoriser: Callable[[], Vectoriser]
 
 
-def counting_settings(settings: FeatureSettings) -> FeatureSettings:
+def counting_settings(settings: FeatureOptions) -> FeatureOptions:
     """Settings that agree on this can share a `Counts`."""
     return replace(settings, weighting="counts", min_df=min(settings.min_df, 2), ngrams=(1, settings.ngrams[1]))
 
@@ -34,7 +34,7 @@ def counting_settings(settings: FeatureSettings) -> FeatureSettings:
 class Counts:
     """Holding all rows' n-grams leaks nothing: a column is used only if the training rows alone earn it."""
 
-    def __init__(self, corpus: Corpus, settings: FeatureSettings) -> None:
+    def __init__(self, corpus: Corpus, settings: FeatureOptions) -> None:
         self.terms = terms = terms_of_corpus(corpus, settings).corpus
         parts = [_phrases(terms, size, settings.min_df) for size in range(1, settings.ngrams[1] + 1)]
         own_keys, bounds = own_feature_keys(terms.words, settings)
@@ -47,7 +47,7 @@ class Counts:
         self.sizes = np.zeros(len(keys), np.int8)  # in words; 0 for character n-grams
         self.sizes[: len(phrases)] = (phrases >= 0).sum(axis=1)
 
-    def features(self, settings: FeatureSettings, train: NDArray, held_out: NDArray) -> Features:
+    def features(self, settings: FeatureOptions, train: NDArray, held_out: NDArray) -> Features:
         frequencies = self.matrix.document_frequencies(train)
         is_wanted = (self.sizes == 0) | (self.sizes >= settings.ngrams[0])
         kept = np.flatnonzero(is_wanted & (frequencies >= settings.min_df))

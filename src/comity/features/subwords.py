@@ -8,7 +8,7 @@ from comity.compiled.machine import load_eight
 from comity.text.characters import is_digit, is_letter
 from comity.text.disguises import LETTER_FOR_DIGIT, MAX_RUN
 from comity.text.scanner import SPELLING
-from comity.text.tokens import Words
+from comity.text.tokens import Spellings
 
 _MAX_BYTES = 40
 MAX_SUBWORDS = 3 * _MAX_BYTES
@@ -55,7 +55,7 @@ def _list_subwords(
         bounds[word + 1] = bounds[word] + subwords(letters, start, end, buckets, skeleton, out[bounds[word] :])
 
 
-def subwords_of(words: Words, buckets: int) -> tuple[NDArray, NDArray]:
+def subwords_of(words: Spellings, buckets: int) -> tuple[NDArray, NDArray]:
     """All the words' buckets in one array, and where each word's begin."""
     out, bounds = (np.empty(3 * words.sizes.sum(dtype=np.int64), np.int32), np.zeros(len(words.keys) + 1, np.int64))
     _list_subwords(words.marks, words.letters, buckets, np.zeros(SCRATCH_BYTES, np.uint8), out, bounds)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from comity.compiled.keys import Numbering, find_all, new_table
 from comity.errors import SettingsError
-from comity.features.options import FeatureSettings
+from comity.features.options import FeatureOptions
 from comity.text.corpus import Corpus
-from comity.text.tokens import Tokens, Words
+from comity.text.tokens import Spellings, Tokens
 
 
 class Terms(NamedTuple):
@@ -20,21 +20,21 @@ class Terms(NamedTuple):
     sources: NDArray | None
 
 
-def terms_of_corpus(corpus: Corpus, settings: FeatureSettings) -> Terms:
+def terms_of_corpus(corpus: Corpus, settings: FeatureOptions) -> Terms:
     sources = None
     if settings.stop_words:
         is_kept = find_all(_stop_table(settings.stop_words), corpus.words.keys) < 0
         sources = np.flatnonzero(is_kept[corpus.ids])
         corpus = Corpus(corpus.words, corpus.ids[sources], np.searchsorted(sources, corpus.rows))
     if settings.lemmas:
-        lemmas = Words.of([lemma(word, settings.lemmas) for word in corpus.words.to_list()])
+        lemmas = Spellings.of([lemma(word, settings.lemmas) for word in corpus.words.to_list()])
         lemmas.kinds[:] = corpus.words.kinds
         numbers, fresh = Numbering().add(lemmas.keys)
         corpus = Corpus(lemmas.take(fresh), numbers[corpus.ids], corpus.rows)
     return Terms(corpus, sources)
 
 
-def terms_of_tokens(tokens: Tokens, settings: FeatureSettings) -> Terms:
+def terms_of_tokens(tokens: Tokens, settings: FeatureOptions) -> Terms:
     if not settings.lemmas:
         ids = np.arange(len(tokens.words.keys), dtype=np.int32)
         return terms_of_corpus(Corpus(tokens.words, ids, tokens.rows), settings)
@@ -54,4 +54,4 @@ def lemma(word: str, language: str) -> str:
 
 @functools.lru_cache(16)
 def _stop_table(stop_words: tuple[str, ...]) -> NDArray:
-    return new_table(Words.of(list(stop_words)).keys)
+    return new_table(Spellings.of(list(stop_words)).keys)

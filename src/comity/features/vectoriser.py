@@ -12,10 +12,10 @@ from comity.compiled.arrays import Arrays
 from comity.compiled.keys import find_all, new_table
 from comity.features import counting
 from comity.features.matrix import Matrix
-from comity.features.options import MAX_WORD_NGRAM, FeatureSettings
+from comity.features.options import MAX_WORD_NGRAM, FeatureOptions
 from comity.features.terms import terms_of_tokens
 from comity.text.corpus import Corpus
-from comity.text.tokens import Tokens, Words
+from comity.text.tokens import Spellings, Tokens
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,8 @@ class Vectoriser:
     """Column j has the key `keys[j]`. Word n-grams come first: `phrases[j]` numbers their `words`, padded
     with -1. The remaining columns are character n-grams. `words` are in order of frequency."""
 
-    settings: FeatureSettings
-    words: Words
+    settings: FeatureOptions
+    words: Spellings
     phrases: NDArray
     keys: NDArray
     idf: NDArray
@@ -93,23 +93,23 @@ class Vectoriser:
 
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> "Vectoriser":
-        words, keys = Words.restore(arrays), arrays.get("features.keys", np.uint64, None)
+        words, keys = Spellings.restore(arrays), arrays.get("features.keys", np.uint64, None)
         phrases = arrays.get("features.phrases", np.int32, None, MAX_WORD_NGRAM, within=range(-1, len(words.keys)))
         idf = arrays.get("features.idf", np.float32, len(keys))
-        return cls(msgspec.convert(settings["features"], FeatureSettings), words, phrases[: len(keys)], keys, idf)
+        return cls(msgspec.convert(settings["features"], FeatureOptions), words, phrases[: len(keys)], keys, idf)
 
 
-def _sizes(settings: FeatureSettings) -> NDArray:
+def _sizes(settings: FeatureOptions) -> NDArray:
     return np.array([*settings.ngrams, *(settings.char_ngrams or (0, 0))])
 
 
-def own_feature_bound(words: Words, settings: FeatureSettings) -> NDArray:
+def own_feature_bound(words: Spellings, settings: FeatureOptions) -> NDArray:
     """At most how many features each word makes on its own."""
     smallest, largest = settings.char_ngrams or (1, 0)
     return (words.sizes + 2) * (largest - smallest + 1) + 1
 
 
-def own_feature_keys(words: Words, settings: FeatureSettings) -> tuple[NDArray, NDArray]:
+def own_feature_keys(words: Spellings, settings: FeatureOptions) -> tuple[NDArray, NDArray]:
     """Each word's key followed by those of its character n-grams, and where each word's keys begin."""
     keys = np.empty(own_feature_bound(words, settings).sum(), np.uint64)
     bounds = np.zeros(len(words.keys) + 1, np.int64)

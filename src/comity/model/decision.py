@@ -105,7 +105,7 @@ class Decision:
         """Where no class is known to be harmless, any may be harmful."""
         return self.outcome(choice, judged=True)[1] is not False
 
-    def condemn(self, scores: NDArray, rows: NDArray) -> None:
+    def force_flag(self, scores: NDArray, rows: NDArray) -> None:
         """Make these rows certain to be flagged."""
         if not self.exclusive:
             scores[rows, self.column(self.main_label)] = 1

@@ -18,7 +18,7 @@ UNREADABLE = -35
 _SURE, _SAMPLES = 60, 8
 
 
-class Language:
+class Lexicon:
     """A weight for each known word, and one for unknown words of each kind (Latin, other, unspaced)."""
 
     def __init__(self, keys: NDArray, weights: NDArray, unknown: Iterable[int], code: str | None = None) -> None:
@@ -27,7 +27,7 @@ class Language:
         self._table = new_table(keys)
 
     @classmethod
-    def learn(cls, corpus: Corpus, english: "Language") -> "Language":
+    def learn(cls, corpus: Corpus, english: "Lexicon") -> "Lexicon":
         """The language of some training texts: `english` if they are, else whatever their words show."""
         counts, kinds, keys = corpus.word_counts(), corpus.words.kinds, corpus.words.keys
         if english.share_read(corpus) >= 0.97:
@@ -59,7 +59,7 @@ class Language:
         return {"language.keys": self.keys, "language.weights": self.weights, "language.unknown": self.unknown}
 
     @classmethod
-    def restore(cls, code: str | None, arrays: Arrays) -> "Language":
+    def restore(cls, code: str | None, arrays: Arrays) -> "Lexicon":
         keys = arrays.get("language.keys", np.uint64, None)
         weights = arrays.get("language.weights", np.int8, len(keys))
         return cls(keys, weights, arrays.get("language.unknown", np.int8, UNSPACED + 1), code)

@@ -18,7 +18,7 @@ from comity.model import storage
 from comity.model.calibration import Calibration
 from comity.model.decision import Decision
 from comity.model.explanation import FAINTEST_SCORE, Explanation, blame_heaviest, locate
-from comity.model.lexicon import Language
+from comity.model.lexicon import Lexicon
 from comity.model.scorers import scorer_class
 from comity.model.scorers.base import Scorer
 from comity.model.verdict import Verdict, Verdicts
@@ -38,7 +38,7 @@ class Model:
     scorer: Scorer
     calibration: Calibration
     decision: Decision
-    language: Language
+    language: Lexicon
     provenance: dict[str, Any] = field(default_factory=dict)
     allow: tuple[str, ...] = ()
     block: tuple[str, ...] = ()
@@ -111,7 +111,7 @@ class Model:
         scores, blamed = self.calibration(margins), np.zeros(len(allowed), np.bool_)
         choice = by_model = decision.choose(scores).item()
         if self.block and (blocked := self._blocked.match(scored)).any():
-            decision.condemn(scores, np.array([0]))
+            decision.force_flag(scores, np.array([0]))
             blamed[kept], choice = blocked, decision.choose(scores).item()
         column = decision.explained(scores[0], choice) if label is None else decision.column(label)
 
@@ -179,7 +179,7 @@ class Model:
         scores = self.calibration(self.scorer.margins(tokens))
         if self.block:
             rows = np.searchsorted(tokens.rows, np.flatnonzero(self._blocked.match(tokens)), side="right") - 1
-            self.decision.condemn(scores, rows)
+            self.decision.force_flag(scores, rows)
             judged[rows] = True
         if packed.missing is not None:
             scores[packed.missing], judged[packed.missing] = np.nan, False
@@ -225,7 +225,7 @@ def _restore(contents: storage.Contents) -> Model:
     require(calibration.exclusive == about.decision.exclusive, "the calibration does not fit the labels")
     require(np.isfinite([calibration.scale, calibration.shift]).all(), "the calibration is not finite")
     require(all(column in columns for pair in calibration.implications for column in pair), "a label is unknown")
-    language = Language.restore(about.language, arrays)
+    language = Lexicon.restore(about.language, arrays)
     return Model(
         about.tokeniser, scorer, calibration, about.decision, language, about.provenance, about.allow, about.block
     )
@@ -256,6 +256,6 @@ def load(
 
 
 @cache
-def english() -> Language:
+def english() -> Lexicon:
     """What the bundled model knows of English, without the rest of it."""
-    return Language.restore("en", Arrays(storage.read(BUNDLED).arrays))
+    return Lexicon.restore("en", Arrays(storage.read(BUNDLED).arrays))

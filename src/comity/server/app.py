@@ -16,7 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from comity import __version__
 from comity.server import discovery, native, perspective
-from comity.server.options import ServerSettings
+from comity.server.options import ServerOptions
 from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, Service
 
 _PAGE = Path(__file__).with_name("page.html")
@@ -39,7 +39,7 @@ _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
 }
 
 
-def create_app(settings: ServerSettings) -> ASGIApp:
+def create_app(settings: ServerOptions) -> ASGIApp:
     """The model is loaded and warm before the first request is taken."""
     service, page = Service(settings), _PAGE.read_text("utf-8")
 

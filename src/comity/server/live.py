@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from comity.errors import ComityError, ModelFileError
 from comity.model.model import Model, load
-from comity.server.options import ServerSettings
+from comity.server.options import ServerOptions
 
 _log = logging.getLogger("uvicorn.error")
 
@@ -28,7 +28,7 @@ def attribute_name(label: str) -> str:
 
 
 class LiveModel:
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerOptions) -> None:
         self._settings = settings
         self._path = None if settings.model == "default" else Path(settings.model)
         # A worker that restarts while the file is bad must still come up, with the last good model.

@@ -14,7 +14,7 @@ MAX_WAITING = 64
 
 
 @dataclass(frozen=True)
-class ServerSettings:
+class ServerOptions:
     """`rules` are the arguments of `Model.with_rules`. `scratch` is a folder that the workers share."""
 
     model: str = "default"

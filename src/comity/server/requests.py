@@ -15,7 +15,7 @@ import numpy as np
 
 from comity.review.store import FeedbackStore
 from comity.server.live import Served
-from comity.server.options import MAX_JSON_DEPTH, ServerSettings
+from comity.server.options import MAX_JSON_DEPTH, ServerOptions
 
 _ESCAPE = re.compile(rb"\\.", re.DOTALL)
 
@@ -69,7 +69,7 @@ def _depth(body: bytes) -> int:
 
 
 class Guard:
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerOptions) -> None:
         self._keys = list(_digests(settings.keys))
         self._public_host = urlsplit(settings.public_url or "").netloc
 

@@ -17,14 +17,12 @@ from uvicorn.supervisors import Multiprocess
 from comity.errors import SettingsError
 from comity.review.store import FeedbackStore
 from comity.server.live import LiveModel
-from comity.server.options import ServerSettings
+from comity.server.options import ServerOptions
 
 _HANDOVER = "COMITY_WORKER_SETTINGS"
 
 
-def run(
-    settings: ServerSettings, host: str, port: int, workers: int, no_auth: bool, say: Callable[[str], None]
-) -> None:
+def run(settings: ServerOptions, host: str, port: int, workers: int, no_auth: bool, say: Callable[[str], None]) -> None:
     """Serve until interrupted, then finish the requests under way."""
     if not (settings.keys or no_auth or _is_loopback(host)):
         raise SettingsError(
@@ -69,7 +67,7 @@ def worker_app() -> Any:
 
     # A thread that works on a large request must hand the interpreter back quickly to the small ones.
     sys.setswitchinterval(0.0005)
-    return create_app(msgspec.json.decode(Path(os.environ[_HANDOVER]).read_bytes(), type=ServerSettings))
+    return create_app(msgspec.json.decode(Path(os.environ[_HANDOVER]).read_bytes(), type=ServerOptions))
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -18,7 +18,7 @@ from comity.review.store import FeedbackStore
 from comity.server import multipart, native, perspective
 from comity.server.live import LiveModel
 from comity.server.metrics import Metrics
-from comity.server.options import MAX_BODY_BYTES, MAX_WAITING, ServerSettings
+from comity.server.options import MAX_BODY_BYTES, MAX_WAITING, ServerOptions
 from comity.server.requests import Call, Guard, Refusal
 
 _SMALL_BODY = 4096
@@ -40,7 +40,7 @@ SUGGEST = Route("suggestscore", perspective.suggest, perspective.problem, writes
 
 
 class Service:
-    def __init__(self, settings: ServerSettings) -> None:
+    def __init__(self, settings: ServerOptions) -> None:
         self.live, self.guard, self.metrics = LiveModel(settings), Guard(settings), Metrics()
         self.store = FeedbackStore(settings.feedback) if settings.feedback else None
         self.batch = Route("batch", self._batch, perspective.problem, writes=True)

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from comity.compiled.keys import Numbering
 from comity.text.packing import TextColumn
-from comity.text.tokens import Tokeniser, Words, ranges
+from comity.text.tokens import Spellings, Tokeniser, ranges
 
 
 @dataclass(frozen=True)
 class Corpus:
     """Text i is the words numbered `ids[rows[i]:rows[i + 1]]`."""
 
-    words: Words
+    words: Spellings
     ids: NDArray
     rows: NDArray
 
@@ -29,7 +29,7 @@ class Corpus:
                 words.append(tokens.words.take(fresh))
                 ids.append(numbers)
                 lengths.append(np.diff(tokens.rows))
-        return cls(Words.concatenate(words), np.concatenate(ids), np.cumsum(np.concatenate(lengths)))
+        return cls(Spellings.concatenate(words), np.concatenate(ids), np.cumsum(np.concatenate(lengths)))
 
     def __len__(self) -> int:
         return len(self.rows) - 1

@@ -21,7 +21,7 @@ TOKENISER_VERSION = 1
 _MAX_GROWTH = 3  # bytes of spelling per byte of text; the worst is "@a", which becomes "@user"
 
 
-class Words(NamedTuple):
+class Spellings(NamedTuple):
     """Normalised spellings, with no Python object for each. Rows of `marks` are as in the scanner."""
 
     marks: NDArray
@@ -29,12 +29,12 @@ class Words(NamedTuple):
     letters: NDArray
 
     @classmethod
-    def of(cls, spellings: list[str]) -> "Words":
+    def of(cls, spellings: list[str]) -> "Spellings":
         encoded = [spelling.encode(errors="surrogatepass") for spelling in spellings]
         return cls.from_bytes(b"".join(encoded), np.fromiter(map(len, encoded), np.int64, len(encoded)))
 
     @classmethod
-    def from_bytes(cls, letters: bytes | NDArray, sizes: NDArray) -> "Words":
+    def from_bytes(cls, letters: bytes | NDArray, sizes: NDArray) -> "Spellings":
         marks = np.zeros((len(sizes) + 1, 4), np.int32)
         marks[1:, SPELLING], marks[:, KIND] = np.cumsum(sizes), WORD
         padded = np.concatenate([np.frombuffer(letters, np.uint8), np.zeros(PADDING, np.uint8)])
@@ -43,14 +43,14 @@ class Words(NamedTuple):
         return words
 
     @classmethod
-    def concatenate(cls, parts: list["Words"]) -> "Words":
+    def concatenate(cls, parts: list["Spellings"]) -> "Spellings":
         parts = parts or [cls.of([])]
         words = cls.from_bytes(b"".join(map(cls.to_bytes, parts)), np.concatenate([part.sizes for part in parts]))
         words.kinds[:] = np.concatenate([part.kinds for part in parts])
         return words
 
     @classmethod
-    def restore(cls, arrays: Arrays) -> "Words":
+    def restore(cls, arrays: Arrays) -> "Spellings":
         letters, sizes = (arrays.get("words.letters", np.uint8, None), arrays.get("words.sizes", np.uint32, None))
         require(sizes.sum(dtype=np.int64) == len(letters) < 2**31, "the words do not match their sizes")
         return cls.from_bytes(letters, sizes)
@@ -73,11 +73,11 @@ class Words(NamedTuple):
         letters = self.to_bytes()
         return [letters[a:b].decode(errors="replace") for a, b in pairwise(self.marks[:, SPELLING].tolist())]
 
-    def take(self, indices: NDArray) -> "Words":
+    def take(self, indices: NDArray) -> "Spellings":
         positions, bounds = ranges(self.marks[indices, SPELLING], self.marks[indices + 1, SPELLING])
         marks = self.marks[np.append(indices, -1)]
         marks[:, SPELLING] = bounds
-        return Words(marks, self.keys[indices], np.append(self.letters[positions], np.zeros(PADDING, np.uint8)))
+        return Spellings(marks, self.keys[indices], np.append(self.letters[positions], np.zeros(PADDING, np.uint8)))
 
 
 class Tokens(NamedTuple):
@@ -85,7 +85,7 @@ class Tokens(NamedTuple):
 
     texts: Packed
     rows: NDArray
-    words: Words
+    words: Spellings
 
     @property
     def byte_ranges(self) -> NDArray:
@@ -129,7 +129,7 @@ class Tokeniser:
         letters = np.empty(_MAX_GROWTH * capacity + PADDING, np.uint8)
         word = np.empty(MAX_WORD + MAX_RUN, np.int32)
         count = scan(texts.data, texts.offsets, self.keep_accents, unicode_table(), word, rows, marks, keys, letters)
-        return Tokens(texts, rows, Words(marks[: count + 1], keys[:count], letters))
+        return Tokens(texts, rows, Spellings(marks[: count + 1], keys[:count], letters))
 
     def split(self, text: str) -> list[str]:
         return self(pack_one(text)).words.to_list()
@@ -153,7 +153,7 @@ def _match(pattern: re.Pattern[str], texts: Packed) -> Tokens:
                 spellings.append(match[0].lower())
                 places.append((start, end))
         rows.append(len(spellings))
-    tokens = Tokens(texts, np.array(rows), Words.of(spellings))
+    tokens = Tokens(texts, np.array(rows), Spellings.of(spellings))
     tokens.byte_ranges[:] = np.reshape(places, (-1, 2))
     return tokens
 

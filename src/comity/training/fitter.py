@@ -17,13 +17,13 @@ from comity.datasets.splits import strata_of
 from comity.errors import SettingsError
 from comity.model.calibration import Calibration
 from comity.model.decision import Decision
-from comity.model.lexicon import Language
+from comity.model.lexicon import Lexicon
 from comity.model.model import Model, english
 from comity.progress import Progress, silent
 from comity.training.adaptation import shared_labels, start_outputs, widened
 from comity.training.learners import learner_named
 from comity.training.metrics import Measure
-from comity.training.options import CLASS_WEIGHTS, Settings
+from comity.training.options import CLASS_WEIGHTS, TrainingOptions
 from comity.training.task import Fit, Task, Texts
 from comity.training.tuning import calibrate, tune_thresholds
 
@@ -53,7 +53,7 @@ class Fitter:
     def __post_init__(self) -> None:
         self.texts = Texts(self.data.texts, self.keep_matrices)
 
-    def fit(self, settings: Settings) -> Model:
+    def fit(self, settings: TrainingOptions) -> Model:
         """A model of all the rows."""
         if settings.start_from and (columns := shared_labels(settings.start_from, self.data)):
             return self._adapt(settings, settings.start_from, columns)
@@ -66,11 +66,11 @@ class Fitter:
             held_out = _gathered(folds, fits, seconds)
         return self._assemble(settings, final, *self.finish(settings, held_out.rows, held_out.margins))
 
-    def cross_validate(self, settings: Settings) -> HeldOut:
+    def cross_validate(self, settings: TrainingOptions) -> HeldOut:
         folds = self._folds(settings)
         return _gathered(folds, *self._fit_all(settings, folds))
 
-    def finish(self, settings: Settings, rows: NDArray, margins: NDArray) -> tuple[Calibration, Decision]:
+    def finish(self, settings: TrainingOptions, rows: NDArray, margins: NDArray) -> tuple[Calibration, Decision]:
         """The calibration and the thresholds that these held-out margins call for."""
         data, gives = self.data, learner_named(settings.learner).gives
         # Rows are drawn evenly by weight, so that the probabilities are for the weighted mix.
@@ -93,7 +93,7 @@ class Fitter:
             )
         return calibration, decision
 
-    def _assemble(self, settings: Settings, fit: Fit, calibration: Calibration, decision: Decision) -> Model:
+    def _assemble(self, settings: TrainingOptions, fit: Fit, calibration: Calibration, decision: Decision) -> Model:
         corpus = self.texts.corpus(settings.tokeniser)
         parent = settings.start_from
         provenance = {
@@ -109,10 +109,10 @@ class Fitter:
             "comity": __version__,
         }
         rules = (parent.allow, parent.block) if parent and (decision.harmless or not decision.exclusive) else ()
-        language = Language.learn(corpus, parent.language if parent else english())
+        language = Lexicon.learn(corpus, parent.language if parent else english())
         return Model(settings.tokeniser, fit.export(), calibration, decision, language, provenance, *rules)
 
-    def _adapt(self, settings: Settings, parent: Model, columns: list[int]) -> Model:
+    def _adapt(self, settings: TrainingOptions, parent: Model, columns: list[int]) -> Model:
         """Keep the parent's labels, verdicts and thresholds, so that its clients need no change."""
         data, weights = widened(parent, self.data, columns, settings.seed)
         rows, plain = np.arange(len(data)), settings.changed(class_weight="none", undersample=None)
@@ -124,7 +124,7 @@ class Fitter:
         calibration = replace(Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications)
         return self._assemble(settings, fit, calibration, parent.decision)
 
-    def _folds(self, settings: Settings) -> list[tuple[NDArray, NDArray]]:
+    def _folds(self, settings: TrainingOptions) -> list[tuple[NDArray, NDArray]]:
         if self._rarest < 2 or len(self.data.labels) < 2:
             self.data.require_examples(2)
         positions = self.data.positions(settings.seed + 2)
@@ -139,7 +139,7 @@ class Fitter:
     def _rarest(self) -> int:
         return self.data.rarest()[1]
 
-    def _fit_all(self, settings: Settings, splits: list[tuple[NDArray, NDArray]]) -> tuple[list[Fit], float]:
+    def _fit_all(self, settings: TrainingOptions, splits: list[tuple[NDArray, NDArray]]) -> tuple[list[Fit], float]:
         """The fits, and the mean seconds that one took."""
         learner, threads, shares = (learner_named(settings.learner), thread_count(self.threads), [0.0] * len(splits))
         # Each fit at once holds its own matrices, so a large corpus takes its folds in turn.
@@ -161,7 +161,9 @@ class Fitter:
             fits, seconds = zip(*thread_map(run, range(len(splits)), at_once), strict=True)
         return list(fits), float(np.mean(seconds))
 
-    def _task(self, settings: Settings, train: NDArray, held_out: NDArray, threads: int, progress: Progress) -> Task:
+    def _task(
+        self, settings: TrainingOptions, train: NDArray, held_out: NDArray, threads: int, progress: Progress
+    ) -> Task:
         data = self.data
         if settings.undersample:
             train = train[_undersampled(data.targets[train], settings.undersample, settings.seed)]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from comity.errors import SettingsError
-from comity.features.options import FeatureSettings
+from comity.features.options import FeatureOptions
 from comity.model.model import Model, load
 from comity.text.tokens import Tokeniser
 from comity.training.learners import learner_named
@@ -15,18 +15,18 @@ from comity.training.metrics import Measure
 
 CLASS_WEIGHTS = {"none": 0.0, "sqrt": 0.5, "balanced": 1.0}
 """The power of a class's rarity by which its rows are weighted."""
-FEATURE_OPTIONS = tuple(option.name for option in fields(FeatureSettings))
+FEATURE_OPTIONS = tuple(option.name for option in fields(FeatureOptions))
 _MEANINGFUL = frozenset("you your yours yourself yourselves no not nor never".split())  # noqa: SIM905
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Build one with `Settings.of`. docs/training.md explains each option."""
+class TrainingOptions:
+    """Build one with `TrainingOptions.of`. docs/training.md explains each option."""
 
     learner: str = "svm"
     params: dict[str, Any] = field(default_factory=dict)
     tokeniser: Tokeniser = Tokeniser()
-    features: FeatureSettings = FeatureSettings()
+    features: FeatureOptions = FeatureOptions()
     class_weight: str | dict[str, float] = "sqrt"
     undersample: float | None = None
     textbook: bool = False
@@ -36,7 +36,7 @@ class Settings:
     start_from: Model | None = None
 
     @classmethod
-    def of(cls, learner: str | None = None, start_from: Any = None, **options: Any) -> "Settings":
+    def of(cls, learner: str | None = None, start_from: Any = None, **options: Any) -> "TrainingOptions":
         """A learner's defaults, changed by any options: settings, or the learner's own parameters."""
         if start_from is not None and learner not in (None, "network"):
             raise SettingsError(f"start_from adapts a network, so it cannot go with the learner {learner!r}.")
@@ -50,7 +50,7 @@ class Settings:
             defaults |= {"class_weight": "none"} | ({"bayes_prior": 0} if "bayes_prior" in base.params else {})
         return base.changed(**defaults | options)
 
-    def changed(self, **options: Any) -> "Settings":
+    def changed(self, **options: Any) -> "TrainingOptions":
         options |= options.pop("params", None) or {}
         learner, own = learner_named(self.learner), {}
         for name, value in options.items():

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.features.options import FeatureSettings
+from comity.features.options import FeatureOptions
 from comity.features.selection import Counts, Features, counting_settings
 from comity.model.model import Model
 from comity.model.scorers.base import Scorer
@@ -19,7 +19,7 @@ from comity.text.tokens import Tokeniser
 Value = TypeVar("Value")
 
 
-class Recent:
+class LruCache:
     """Keeps the latest few results. Threads that want the same one wait for it, and do not repeat it."""
 
     def __init__(self, size: int) -> None:
@@ -42,12 +42,12 @@ class Texts:
 
     def __init__(self, texts: list[str], keep_matrices: int = 0) -> None:
         self.texts = texts
-        self._corpora, self._counts, self._features = Recent(2), Recent(2), Recent(keep_matrices)
+        self._corpora, self._counts, self._features = LruCache(2), LruCache(2), LruCache(keep_matrices)
 
     def corpus(self, tokeniser: Tokeniser) -> Corpus:
         return self._corpora.get(tokeniser, lambda: Corpus.of(self.texts, tokeniser))
 
-    def features(self, tokeniser: Tokeniser, settings: FeatureSettings, train: NDArray, held_out: NDArray) -> Features:
+    def features(self, tokeniser: Tokeniser, settings: FeatureOptions, train: NDArray, held_out: NDArray) -> Features:
         def make() -> Features:
             shared = counting_settings(settings)
             counts = self._counts.get((tokeniser, shared), lambda: Counts(self.corpus(tokeniser), shared))
@@ -71,7 +71,7 @@ class Task:
     softmax: bool
     params: dict[str, Any]
     tokeniser: Tokeniser = Tokeniser()
-    feature_settings: FeatureSettings = FeatureSettings()
+    feature_settings: FeatureOptions = FeatureOptions()
     start_from: Model | None = None
     start_outputs: tuple[tuple[int, float, float], ...] = ()
     """For each output, the output of `start_from` that it begins as, with a scale and a shift."""

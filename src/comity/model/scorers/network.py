@@ -21,7 +21,7 @@ from comity.compiled.machine import prefetch
 from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
 from comity.model.scorers.base import Evidence, Scorer
 from comity.text.scanner import SPELLING
-from comity.text.tokens import Tokens, Words
+from comity.text.tokens import Spellings, Tokens
 
 CHANNELS = 2 * LANES
 """Fixed, so that the state stays in registers."""
@@ -70,7 +70,7 @@ class NetworkScorer(Scorer):
 
     kind = "network"
 
-    def __init__(self, words: Words, weights: Weights) -> None:
+    def __init__(self, words: Spellings, weights: Weights) -> None:
         self.words, self.weights, self.outputs = words, weights, len(weights.output_bias)
         # A load takes LANES values whatever the width of a row, so spare rows follow the last.
         spare = LANES // weights.subword_vectors.shape[1]
@@ -93,7 +93,7 @@ class NetworkScorer(Scorer):
     def margins(self, tokens: Tokens) -> NDArray:
         return self._margins(tokens.rows, tokens.words)
 
-    def _margins(self, rows: NDArray, words: Words, chosen: NDArray = _IN_ORDER) -> NDArray:
+    def _margins(self, rows: NDArray, words: Spellings, chosen: NDArray = _IN_ORDER) -> NDArray:
         """Row i is the words `chosen[rows[i]:rows[i + 1]]`; by default, all of them in order."""
         margins = np.empty((len(rows) - 1, self.outputs), np.float32)
         scratch = np.empty(self._scratch_size + rows[-1], np.int32)
@@ -124,7 +124,7 @@ class NetworkScorer(Scorer):
 
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> Self:
-        words = Words.restore(arrays)
+        words = Spellings.restore(arrays)
         word_size = arrays.get("word_vectors", np.int8, None, None).shape[1]
         buckets, subword_size = arrays.get("subword_vectors", np.int8, None, None).shape
         hidden, outputs = arrays.get("output_weights", np.float32, None, None).shape

@@ -27,15 +27,15 @@ def fit_one_against_rest(task: Task, logistic: bool) -> Fit:
     def solve(output: int) -> NDArray:
         signs = np.where(task.targets[:, output] >= 0.5, 1.0, -1.0)
         costs = task.params["C"] * task.weights[:, output].astype(np.float64)
-        freedom = _freedom(features.train, signs, costs, task.params["bayes_prior"])
-        return _solve(features.train, signs, costs, freedom, logistic, task.params, task.seed)
+        variances = _prior_variances(features.train, signs, costs, task.params["bayes_prior"])
+        return _solve(features.train, signs, costs, variances, logistic, task.params, task.seed)
 
     solution = np.stack(thread_map(solve, range(task.targets.shape[1]), task.threads), axis=1)
     weights, bias, vectoriser = solution[:-1], solution[-1], features.vectoriser
     return Fit(linear_margins(features.held_out, weights, bias), lambda: LinearScorer(vectoriser(), weights, bias))
 
 
-def _freedom(matrix: Matrix, signs: NDArray, costs: NDArray, power: float) -> NDArray:
+def _prior_variances(matrix: Matrix, signs: NDArray, costs: NDArray, power: float) -> NDArray:
     """The inverse of each weight's penalty. A feature that naive Bayes finds telling gets more, which is the same
     as scaling it by its log-count ratio (Wang and Manning 2012). With a power of zero all get the same."""
     if not power:
@@ -43,12 +43,18 @@ def _freedom(matrix: Matrix, signs: NDArray, costs: NDArray, power: float) -> ND
     yes, no = (matrix.document_frequencies(np.flatnonzero((signs == side) & (costs > 0))) for side in (1, -1))
     share = (yes.sum() + 1) / (yes.sum() + no.sum() + 2)
     ratios = np.log((yes / share + _SMOOTHING) / (no / (1 - share) + _SMOOTHING))
-    freedom = (np.abs(ratios) + _FLOOR) ** (2 * power)
-    return (freedom / np.average(freedom, weights=np.sqrt(yes + no + 1e-9))).astype(np.float32)
+    variances = (np.abs(ratios) + _FLOOR) ** (2 * power)
+    return (variances / np.average(variances, weights=np.sqrt(yes + no + 1e-9))).astype(np.float32)
 
 
 def _solve(
-    matrix: Matrix, signs: NDArray, costs: NDArray, freedom: NDArray, logistic: bool, params: dict[str, Any], seed: int
+    matrix: Matrix,
+    signs: NDArray,
+    costs: NDArray,
+    variances: NDArray,
+    logistic: bool,
+    params: dict[str, Any],
+    seed: int,
 ) -> NDArray:
     """The weights, with the intercept last."""
     random, everyone = np.random.default_rng(seed), np.flatnonzero(costs > 0)
@@ -57,7 +63,7 @@ def _solve(
     active = everyone
     for done in range(1, params["max_iter"] + 1):
         _sweep(
-            *matrix[:3], random.permutation(active), signs, costs, freedom, logistic, norms, duals, gradients, weights
+            *matrix[:3], random.permutation(active), signs, costs, variances, logistic, norms, duals, gradients, weights
         )
         violations = np.where(duals[active] > 0, np.abs(gradients[active]), -gradients[active])
         # The root mean square, not the worst: a few stubborn rows hardly move the weights.
@@ -96,7 +102,7 @@ def _sweep(
     order: NDArray,
     signs: NDArray,
     costs: NDArray,
-    freedom: NDArray,
+    variances: NDArray,
     logistic: bool,
     norms: NDArray,
     duals: NDArray,
@@ -113,7 +119,7 @@ def _sweep(
         if not norms[row]:
             norm = 1.0
             for entry in entries:
-                norm += values[entry] ** 2 * freedom[np.uint64(columns[entry])]
+                norm += values[entry] ** 2 * variances[np.uint64(columns[entry])]
             norms[row] = norm
         margin = weights[intercept]
         for entry in entries:
@@ -127,4 +133,4 @@ def _sweep(
         if change:
             weights[intercept] += change
             for entry in entries:
-                weights[np.uint64(columns[entry])] += change * values[entry] * freedom[np.uint64(columns[entry])]
+                weights[np.uint64(columns[entry])] += change * values[entry] * variances[np.uint64(columns[entry])]

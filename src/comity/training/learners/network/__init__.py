@@ -6,7 +6,7 @@ from comity.compiled.keys import find_all, new_table
 from comity.errors import SettingsError
 from comity.model.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
-from comity.text.tokens import Words
+from comity.text.tokens import Spellings
 from comity.training.learners.network.trainer import Schedule, Trainer, random_weights
 from comity.training.task import Fit, Learner, Task
 
@@ -31,13 +31,13 @@ def fit(task: Task) -> Fit:
     return Fit(trainer.margins(task.held_out), lambda: NetworkScorer(words, weights.quantised()))
 
 
-def common_words(corpus: Corpus, most: int) -> Words:
+def common_words(corpus: Corpus, most: int) -> Spellings:
     """Words that occur twice or more, commonest first."""
     counts = corpus.word_counts()
     return corpus.words.take(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= 2), most)])
 
 
-def _inherited(task: Task, words: Words) -> tuple[Words, Weights]:
+def _inherited(task: Task, words: Spellings) -> tuple[Spellings, Weights]:
     """The parent's network, with a row for each of the user's new words and an output for each label."""
     assert task.start_from is not None
     parent = task.start_from.scorer
@@ -46,7 +46,7 @@ def _inherited(task: Task, words: Words) -> tuple[Words, Weights]:
     weights = parent.weights.dequantised()
     new = words.take(np.flatnonzero(find_all(new_table(parent.words.keys), words.keys) < 0))
     sources, factors, shifts = (np.array(column) for column in zip(*task.start_outputs, strict=True))
-    return Words.concatenate([parent.words, new]), weights._replace(
+    return Spellings.concatenate([parent.words, new]), weights._replace(
         word_vectors=np.pad(weights.word_vectors, ((0, len(new.keys)), (0, 0))),
         output_weights=np.ascontiguousarray(weights.output_weights[:, sources] * factors, np.float32),
         output_bias=(weights.output_bias[sources] * factors + shifts).astype(np.float32),

@@ -13,7 +13,7 @@ from comity.features.subwords import subwords_of
 from comity.model.scorers.network import CHANNELS, VECTOR_LIMIT, Weights
 from comity.progress import Progress, silent
 from comity.text.corpus import Corpus
-from comity.text.tokens import Words
+from comity.text.tokens import Spellings
 from comity.training.learners.network import kernels
 
 _MAX_BATCH_TOKENS = 100_000
@@ -70,7 +70,7 @@ def random_weights(words: int, outputs: int, random: np.random.Generator, *, siz
 class Trainer:
     """Trains `weights` in place on one corpus. Words outside `vocabulary` are read by their subwords."""
 
-    def __init__(self, weights: Weights, vocabulary: Words, corpus: Corpus) -> None:
+    def __init__(self, weights: Weights, vocabulary: Spellings, corpus: Corpus) -> None:
         self.weights, self.corpus = weights, corpus
         self._own_rows = find_all(new_table(vocabulary.keys), corpus.words.keys)
         self._buckets, self._bucket_bounds = subwords_of(corpus.words, len(weights.subword_vectors))
