@@ -1,9 +1,13 @@
-"""From probabilities to a prediction: labels, thresholds and what counts as flagged."""
+"""From probabilities to a prediction: labels, thresholds and what counts as flagged.
 
+A text's *choice* is its decision as one number: its class's column, or a bit for each label that passes.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,40 +16,27 @@ from comity.compiled.jit import kernel
 from comity.errors import SettingsError
 
 MAX_INDEPENDENT_LABELS = 62
+NOT_JUDGED = -1
+"""The choice for a row without scores."""
 LabelValue = str | int | float | bool
 
 
-@dataclass(frozen=True)
-class Decision:
-    """How a model decides.
+@dataclass(frozen=True, kw_only=True)
+class Decision(ABC):
+    """How a model decides."""
 
-    `exclusive` labels are classes, of which a text has one. The first label in `thresholds` that reaches
-    its threshold wins; failing that, the likeliest class without a threshold.
-
-    Other labels are independent, and the prediction lists those that reach their thresholds. With
-    `verdicts`, it is instead the name of the first verdict whose label does, or else "neither".
-    """
+    kind: ClassVar[str]
 
     labels: tuple[str, ...]
-    exclusive: bool
     thresholds: dict[str, float] = field(default_factory=dict)
-    values: tuple[LabelValue, ...] = ()
-    """What is predicted for each class: the user's own values, where `labels` are their names."""
-    harmless: str | None = None
-    verdicts: tuple[tuple[str, str], ...] = ()
     aliases: dict[str, str] = field(default_factory=dict)
-    """Class values in the training file, to the labels that were given as their display names."""
+    """Other names for the labels, such as a class's value in the training file."""
 
     def __post_init__(self) -> None:
-        if len(set(self.labels)) < max(len(self.labels), 1 + self.exclusive):
+        if len(set(self.labels)) < max(len(self.labels), 1):
             raise SettingsError(f"Labels must differ from each other; got {list(self.labels)}.")
-        if not self.exclusive and len(self.labels) > MAX_INDEPENDENT_LABELS:
-            raise SettingsError(f"A model can have at most {MAX_INDEPENDENT_LABELS} label columns.")
-        if len(self.values) not in (0, len(self.labels)):
-            raise SettingsError("Each label needs one value.")
-        for label in (*self.thresholds, *dict(self.verdicts), *filter(None, [self.harmless])):
-            self.column(label)
         for label, threshold in self.thresholds.items():
+            self.column(label)
             if not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
                 raise SettingsError(f"The threshold for {label} must be from 0 to 1; got {threshold!r}.")
 
@@ -59,81 +50,285 @@ class Decision:
             raise SettingsError(f"The model has no label {label!r}. Its labels are: {', '.join(self.labels)}.")
         return lower.index(name.casefold())
 
-    def with_thresholds(self, thresholds: Mapping[Any, float]) -> "Decision":
-        """The given thresholds go before the stored ones."""
+    def with_thresholds(self, thresholds: Mapping[Any, float]) -> Self:
+        """An operator's thresholds, which go before the stored ones."""
         given = {self.labels[self.column(label)]: np.asarray(value).tolist() for label, value in thresholds.items()}
-        kept = {label: threshold for label, threshold in self.thresholds.items() if label not in given}
-        if self.exclusive and kept and len(given) + len(kept) == len(self.labels):
-            del kept[self.harmless if self.harmless in kept else list(kept)[-1]]  # one class takes the rest
+        return self._overruled(given, {label: value for label, value in self.thresholds.items() if label not in given})
+
+    def _overruled(self, given: dict[str, float], kept: dict[str, float]) -> Self:
         return replace(self, thresholds=given | kept)
 
-    @cached_property
-    def main_label(self) -> str:
-        """Of independent labels, the one that stands for harm in general."""
-        return self.verdicts[-1][0] if self.verdicts else self.labels[0]
+    @property
+    def can_flag(self) -> bool:
+        """Whether it is known which predictions are harmful."""
+        return True
 
+    @property
+    def harmless_label(self) -> str | None:
+        """The label that stands for no harm, if there is one."""
+        return None
+
+    @property
+    def label_values(self) -> tuple[LabelValue, ...]:
+        """The labels as the user wrote them."""
+        return self.labels
+
+    @property
+    @abstractmethod
+    def flagging_columns(self) -> list[int]:
+        """The columns of the labels that count as harm."""
+
+    @property
+    @abstractmethod
+    def class_names(self) -> list[str]:
+        """The classes that a learner tells apart."""
+
+    @abstractmethod
     def choose(self, scores: NDArray) -> NDArray:
-        """For each row, its class's column; or, for independent labels, a bit for each that passes."""
-        choices = np.empty(len(scores), np.int64)
-        _choose(scores, *self._rule, self.exclusive, choices)
-        return choices
+        """Each row's choice."""
 
-    def outcome(self, choice: int, judged: bool) -> tuple[Any, bool | None]:
-        """The prediction for a choice, and whether it is flagged."""
-        if self.exclusive:
-            is_known = judged and self.harmless is not None
-            return (self.values or self.labels)[choice], self.labels[choice] != self.harmless if is_known else None
-        if not self.verdicts:
-            passed = [label for column, label in enumerate(self.labels) if choice >> column & 1]
-            return passed, bool(passed) if judged else None
-        if not judged:
-            return "unknown", None
-        for label, verdict in self.verdicts:
-            if choice >> self.labels.index(label) & 1:
-                return verdict, True
-        return "neither", False
+    @abstractmethod
+    def predicted(self, choices: NDArray) -> NDArray:
+        """Choices as a boolean column per label."""
 
+    @abstractmethod
+    def as_targets(self, choices: NDArray) -> NDArray:
+        """Choices in the form that scikit-learn's `y` has."""
+
+    @abstractmethod
+    def prediction(self, choice: int) -> Any:
+        """What users are told of a choice."""
+
+    @abstractmethod
+    def is_harmful(self, choices: Any) -> Any:
+        """For one choice or an array of them. Where no class is known to be harmless, any may be harmful."""
+
+    def flag(self, choice: int) -> bool | None:
+        return self.is_harmful(choice) if choice != NOT_JUDGED and self.can_flag else None
+
+    @abstractmethod
+    def harm(self, scores: NDArray) -> NDArray:
+        """One score for each row, which ranks them from harmless to harmful."""
+
+    @abstractmethod
     def explained(self, scores: NDArray, choice: int) -> int:
-        """The column that accounts for a prediction."""
-        if self.exclusive:
-            return choice
-        if self.verdicts:
-            return self.column(self.main_label)
-        return max(range(len(scores)), key=lambda column: (choice >> column & 1, scores[column]))
+        """The column that accounts for a choice."""
 
-    def is_harmful(self, choice: int) -> bool:
-        """Where no class is known to be harmless, any may be harmful."""
-        return self.outcome(choice, judged=True)[1] is not False
-
+    @abstractmethod
     def force_flag(self, scores: NDArray, rows: NDArray) -> None:
         """Make these rows certain to be flagged."""
-        if not self.exclusive:
-            scores[rows, self.column(self.main_label)] = 1
-            return
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassDecision(Decision):
+    """A text has one class: the first in `thresholds` that reaches its own, or else the likeliest of the rest."""
+
+    kind = "classes"
+
+    values: tuple[LabelValue, ...] = ()
+    """What is predicted for each class: the user's own values, where `labels` are their names."""
+    harmless: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.labels) < 2:
+            raise SettingsError(f"A model needs two classes or more; got {list(self.labels)}.")
+        if len(self.values) not in (0, len(self.labels)):
+            raise SettingsError("Each label needs one value.")
+        _ = self.harmless_column
+
+    @cached_property
+    def harmless_column(self) -> int | None:
+        return None if self.harmless is None else self.column(self.harmless)
+
+    @property
+    def can_flag(self) -> bool:
+        return self.harmless is not None
+
+    @property
+    def harmless_label(self) -> str | None:
+        return self.harmless
+
+    @property
+    def label_values(self) -> tuple[LabelValue, ...]:
+        return self.values or self.labels
+
+    @cached_property
+    def flagging_columns(self) -> list[int]:
+        return [column for column in range(len(self.labels)) if column != self.harmless_column]
+
+    @property
+    def class_names(self) -> list[str]:
+        return list(self.labels)
+
+    def choose(self, scores: NDArray) -> NDArray:
+        choices = np.empty(len(scores), np.int64)
+        _choose_class(scores, *self._rule, choices)
+        return choices
+
+    def predicted(self, choices: NDArray) -> NDArray:
+        return choices[:, None] == np.arange(len(self.labels))
+
+    def as_targets(self, choices: NDArray) -> NDArray:
+        return np.array(self.label_values)[choices]
+
+    def prediction(self, choice: int) -> Any:
+        return None if choice == NOT_JUDGED else (self.values or self.labels)[choice]
+
+    def is_harmful(self, choices: Any) -> Any:
+        return (choices != NOT_JUDGED) & (choices != self.harmless_column)
+
+    def harm(self, scores: NDArray) -> NDArray:
+        return 1 - scores[:, self.column(self.harmless)]
+
+    def explained(self, scores: NDArray, choice: int) -> int:
+        return max(choice, 0)
+
+    def force_flag(self, scores: NDArray, rows: NDArray) -> None:
         harmful = scores[rows]
-        harmful[:, self.column(self.harmless)] = -1
+        harmful[:, self.harmless_column] = -1
         scores[rows] = np.eye(len(self.labels))[harmful.argmax(axis=1)]
+
+    def _overruled(self, given: dict[str, float], kept: dict[str, float]) -> Self:
+        if kept and len(given) + len(kept) == len(self.labels):
+            del kept[self.harmless if self.harmless in kept else list(kept)[-1]]  # one class takes the rest
+        return super()._overruled(given, kept)
 
     @cached_property
     def _rule(self) -> tuple[NDArray, NDArray]:
         """Columns in the order they are tried, then the candidates for the rest; and the thresholds."""
-        thresholds = self.thresholds if self.exclusive else dict.fromkeys(self.labels, 0.5) | self.thresholds
-        rest = [label for label in self.labels if label not in thresholds]
+        rest = [label for label in self.labels if label not in self.thresholds]
         rest = rest or ([self.harmless] if self.harmless else list(self.labels))
-        order = [self.column(label) for label in (*thresholds, *rest)]
-        return np.array(order), np.array(list(thresholds.values()), np.float32)
+        order = [self.column(label) for label in (*self.thresholds, *rest)]
+        return np.array(order), np.array(list(self.thresholds.values()), np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LabelDecision(Decision):
+    """Labels are independent. The prediction lists those that reach their thresholds, and any of them flags."""
+
+    kind = "labels"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self.labels) > MAX_INDEPENDENT_LABELS:
+            raise SettingsError(f"A model can have at most {MAX_INDEPENDENT_LABELS} label columns.")
+
+    @property
+    def main_label(self) -> str:
+        """The label that stands for harm in general."""
+        return self.labels[0]
+
+    @cached_property
+    def flagging_columns(self) -> list[int]:
+        return list(range(len(self.labels)))
+
+    @property
+    def class_names(self) -> list[str]:
+        return [*(f"not_{label}" for label in self.labels), *self.labels]
+
+    def choose(self, scores: NDArray) -> NDArray:
+        choices = np.empty(len(scores), np.int64)
+        _choose_labels(scores, self._least, choices)
+        return choices
+
+    def predicted(self, choices: NDArray) -> NDArray:
+        return choices.clip(0)[:, None] >> np.arange(len(self.labels)) & 1 == 1
+
+    def as_targets(self, choices: NDArray) -> NDArray:
+        return self.predicted(choices).astype(np.int64)
+
+    def prediction(self, choice: int) -> Any:
+        passed = [label for column, label in enumerate(self.labels) if choice >> column & 1]
+        return None if choice == NOT_JUDGED else passed
+
+    def is_harmful(self, choices: Any) -> Any:
+        return (choices != NOT_JUDGED) & (choices & self._flagging_bits != 0)
+
+    def harm(self, scores: NDArray) -> NDArray:
+        return scores[:, self.flagging_columns].max(axis=1)
+
+    def explained(self, scores: NDArray, choice: int) -> int:
+        return max(self.flagging_columns, key=lambda column: (choice >> column & 1, scores[column]))
+
+    def force_flag(self, scores: NDArray, rows: NDArray) -> None:
+        scores[rows, self.column(self.main_label)] = 1
+
+    @cached_property
+    def _flagging_bits(self) -> int:
+        return sum(1 << column for column in self.flagging_columns)
+
+    @cached_property
+    def _least(self) -> NDArray:
+        by_column = {self.column(label): threshold for label, threshold in self.thresholds.items()}
+        return np.array([by_column.get(column, 0.5) for column in range(len(self.labels))], np.float32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradedDecision(LabelDecision):
+    """Independent labels under one word: the first of `verdicts` whose label passes.
+
+    Any other label that passes gives the last verdict; with none, the prediction is "neither".
+    """
+
+    kind = "graded"
+
+    verdicts: tuple[tuple[str, str], ...]
+    """Pairs of a label and its verdict, gravest first."""
+    advisory: tuple[str, ...] = ()
+    """Labels that flag nothing until an operator sets their thresholds."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.verdicts or not {*dict(self.verdicts), *self.advisory} <= set(self.labels):
+            raise SettingsError("Each verdict needs one of the model's labels.")
+        if self.main_label in self.advisory:
+            raise SettingsError(f"{self.main_label} must be able to flag a text.")
+
+    @property
+    def main_label(self) -> str:
+        return self.verdicts[-1][0]
+
+    @cached_property
+    def flagging_columns(self) -> list[int]:
+        return [column for column, label in enumerate(self.labels) if label not in self.advisory]
+
+    def prediction(self, choice: int) -> str:
+        if choice == NOT_JUDGED:
+            return "unknown"
+        if not choice & self._flagging_bits:
+            return "neither"
+        passed = (verdict for label, verdict in self.verdicts if choice >> self.labels.index(label) & 1)
+        return next(passed, self.verdicts[-1][1])
+
+    def explained(self, scores: NDArray, choice: int) -> int:
+        main = self.column(self.main_label)
+        return main if choice >> main & 1 or not self.is_harmful(choice) else super().explained(scores, choice)
+
+    def _overruled(self, given: dict[str, float], kept: dict[str, float]) -> Self:
+        advisory = tuple(label for label in self.advisory if label not in given)
+        return replace(self, thresholds=given | kept, advisory=advisory)
+
+
+DECISIONS = {decision.kind: decision for decision in (ClassDecision, LabelDecision, GradedDecision)}
 
 
 @kernel
-def _choose(scores: NDArray, order: NDArray, thresholds: NDArray, exclusive: bool, choices: NDArray) -> None:
+def _choose_class(scores: NDArray, order: NDArray, thresholds: NDArray, choices: NDArray) -> None:
     tried = thresholds.size
     for row in range(len(scores)):
-        choice = 0
-        if exclusive:
-            choice = order[tried]
-            for rank in range(tried + 1, order.size):
-                choice = order[rank] if scores[row, order[rank]] > scores[row, choice] else choice
+        choice = order[tried]
+        for rank in range(tried + 1, order.size):
+            choice = order[rank] if scores[row, order[rank]] > scores[row, choice] else choice
         for rank in range(tried - 1, -1, -1):
-            if scores[row, order[rank]] >= thresholds[rank]:
-                choice = order[rank] if exclusive else choice | 1 << order[rank]
-        choices[row] = choice
+            choice = order[rank] if scores[row, order[rank]] >= thresholds[rank] else choice
+        choices[row] = NOT_JUDGED if np.isnan(scores[row, 0]) else choice
+
+
+@kernel
+def _choose_labels(scores: NDArray, thresholds: NDArray, choices: NDArray) -> None:
+    for row in range(len(scores)):
+        choice = np.int64(0)
+        for column in range(thresholds.size):
+            choice |= np.int64(scores[row, column] >= thresholds[column]) << column
+        choices[row] = NOT_JUDGED if np.isnan(scores[row, 0]) else choice
