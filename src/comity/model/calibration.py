@@ -32,6 +32,10 @@ class Calibration:
     def columns(self) -> int:
         return 2 if self.exclusive and len(self.scale) == 1 else len(self.scale)
 
+    def output_for(self, column: int) -> tuple[int, int]:
+        """The scorer's output behind a column, and its sign: two classes share one output."""
+        return (0, 2 * column - 1) if self.columns > len(self.scale) else (column, 1)
+
     @cached_property
     def _arrays(self) -> tuple[NDArray, NDArray]:
         return np.array([self.scale, self.shift], np.float32), np.array(self.implications, np.int64).reshape(-1, 2)
