@@ -10,6 +10,7 @@ from comity.errors import SettingsError
 from comity.files.columns import column, find_column, text_column, unused_name
 from comity.files.formats import ReadOptions
 from comity.files.rendering import as_decimals
+from comity.model.decision import ClassDecision, GradedDecision
 from comity.model.model import Model
 from comity.model.verdict import Verdicts
 
@@ -33,7 +34,7 @@ class Job:
     def __post_init__(self) -> None:
         if self.keep not in (None, "flagged", "clean"):
             raise SettingsError(f"keep must be flagged or clean; got {self.keep!r}.")
-        if self.keep and self.model.decision.exclusive and self.model.decision.harmless is None:
+        if self.keep and not self.model.decision.can_flag:
             raise SettingsError(
                 "This model does not know which class is harmless, so it flags nothing. Train it with --harmless."
             )
@@ -99,9 +100,9 @@ class Job:
 
     def _prediction_type(self) -> pa.DataType:
         decision = self.model.decision
-        if decision.exclusive:
+        if isinstance(decision, ClassDecision):
             return pa.array(decision.values or decision.labels).type
-        return pa.string() if decision.verdicts else pa.list_(pa.string())
+        return pa.string() if isinstance(decision, GradedDecision) else pa.list_(pa.string())
 
 
 def _carried(table: pa.Table, name: str, source: str) -> Any:

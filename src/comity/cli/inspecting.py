@@ -61,9 +61,11 @@ def info(model: ModelName = "default", as_json: Json = False) -> None:
     decision = loaded.decision
     about = {
         "labels": loaded.labels,
-        "task": ("binary" if len(loaded.labels) == 2 else "multi-class") if decision.exclusive else "multi-label",
+        "task": ("binary" if len(loaded.labels) == 2 else "multi-class")
+        if decision.kind == "classes"
+        else "multi-label",
         "thresholds": loaded.thresholds,
-        "harmless": decision.harmless,
+        "harmless": decision.harmless_label,
         "language": loaded.language.code,
         "allowed_words": len(loaded.allow),
         "blocked_words": len(loaded.block),

@@ -16,7 +16,7 @@ from comity.compiled.threads import thread_map
 from comity.errors import ModelFileError, SettingsError
 from comity.model import storage
 from comity.model.calibration import Calibration
-from comity.model.decision import Decision
+from comity.model.decision import NOT_JUDGED, ClassDecision, Decision, GradedDecision, LabelDecision, LabelValue
 from comity.model.explanation import FAINTEST_SCORE, Explanation, blame_heaviest, locate
 from comity.model.lexicon import Lexicon
 from comity.model.scorers import scorer_class
@@ -27,7 +27,6 @@ from comity.text.packing import Packed, TextColumn, pack_one
 from comity.text.tokens import Tokeniser
 
 BUNDLED = Path(__file__).with_name("default.comity")
-_MISSING = -1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -44,7 +43,7 @@ class Model:
     block: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.block and self.decision.exclusive and self.decision.harmless is None:
+        if self.block and not self.decision.can_flag:
             raise SettingsError("Blocked words need a model that knows its harmless class. Train with --harmless.")
         _ = self._allowed, self._blocked  # a bad entry fails now, not at the first text
 
@@ -84,17 +83,17 @@ class Model:
         packed = pack_one(text)
         scores, judged = self._score(packed, judge=True)
         is_judged = bool(judged[0])
-        choice = self.decision.choose(scores).item() if packed.missing is None else _MISSING
+        choice = self.decision.choose(scores).item()
         named = dict(zip(self.decision.labels, scores.tolist()[0], strict=True))
         return Verdict(named, *self._outcome(choice, is_judged), is_judged)
 
     def check_many(self, texts: Any, threads: int | None = None) -> Verdicts:
         """The verdicts on a list or column of texts, nearly as fast as `score`."""
         scores, judged = self._run(texts, threads, judge=True)
-        choices = np.where(np.isnan(scores[:, 0]), _MISSING, self.decision.choose(scores))
+        choices = self.decision.choose(scores)
         cases, codes = np.unique(2 * choices + judged, return_inverse=True)
         outcomes = [self._outcome(case >> 1, bool(case & 1)) for case in cases.tolist()]
-        return Verdicts(self.decision.labels, scores, judged, codes, outcomes)
+        return Verdicts(self.decision.labels, scores, choices, judged, codes, outcomes)
 
     def explain(self, text: str, label: Any = None) -> Explanation:
         """Each word's weight for a label (by default the predicted one), and the spans to blame.
@@ -115,11 +114,11 @@ class Model:
             blamed[kept], choice = blocked, decision.choose(scores).item()
         column = decision.explained(scores[0], choice) if label is None else decision.column(label)
 
-        output, sign = (0, 2 * column - 1) if decision.exclusive and margins.size == 1 else (column, 1)
+        output, sign = self.calibration.output_for(column)
         weights = np.zeros(len(allowed))
         weights[kept] = sign * self.scorer.attribute(scored, output)
         has_cause = decision.is_harmful(by_model) if label is None else scores[0, column] >= FAINTEST_SCORE
-        if has_cause and decision.labels[column] != decision.harmless and self.language.judge(tokens)[0]:
+        if has_cause and decision.labels[column] != decision.harmless_label and self.language.judge(tokens)[0]:
             blame_heaviest(tokens, weights, blamed)
         margin = sign * float(margins[0, output])
         words, spans = locate(text, tokens, weights, blamed)
@@ -152,9 +151,9 @@ class Model:
         return WordList(self.block, self.tokeniser)
 
     def _outcome(self, choice: int, judged: bool) -> tuple[Any, bool | None]:
-        if choice == _MISSING:
-            return "unknown" if self.decision.verdicts else None, None
-        return self.decision.outcome(choice, judged)
+        if not judged and isinstance(self.decision, GradedDecision):
+            choice = NOT_JUDGED
+        return self.decision.prediction(choice), self.decision.flag(choice) if judged else None
 
     def _run(self, texts: Any, threads: int | None, judge: bool) -> tuple[NDArray, NDArray]:
         column = TextColumn(texts)
@@ -192,13 +191,39 @@ class Model:
             self.scorer.kind,
             settings,
             self.calibration,
-            self.decision,
+            _StoredDecision.of(self.decision),
             self.language.code,
             self.provenance,
             self.allow,
             self.block,
         )
         return storage.Contents(asdict(description), arrays | self.language.arrays())
+
+
+@dataclass(frozen=True)
+class _StoredDecision:
+    """A decision of any kind, as format 1 holds it."""
+
+    labels: tuple[str, ...]
+    exclusive: bool
+    thresholds: dict[str, float] = field(default_factory=dict)
+    values: tuple[LabelValue, ...] = ()
+    harmless: str | None = None
+    verdicts: tuple[tuple[str, str], ...] = ()
+    aliases: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, decision: Decision) -> "_StoredDecision":
+        stored = {name: value for name, value in asdict(decision).items() if name != "advisory"}
+        return cls(exclusive=isinstance(decision, ClassDecision), **stored)
+
+    def restored(self) -> Decision:
+        shared: dict[str, Any] = {"labels": self.labels, "thresholds": self.thresholds, "aliases": self.aliases}
+        if self.exclusive:
+            return ClassDecision(values=self.values, harmless=self.harmless, **shared)
+        if self.verdicts:
+            return GradedDecision(verdicts=self.verdicts, advisory=("profanity",), **shared)
+        return LabelDecision(**shared)
 
 
 @dataclass(frozen=True)
@@ -209,7 +234,7 @@ class _Description:
     scorer: str
     settings: dict[str, Any]
     calibration: Calibration
-    decision: Decision
+    decision: _StoredDecision
     language: str | None
     provenance: dict[str, Any]
     allow: tuple[str, ...]
@@ -226,9 +251,8 @@ def _restore(contents: storage.Contents) -> Model:
     require(np.isfinite([calibration.scale, calibration.shift]).all(), "the calibration is not finite")
     require(all(column in columns for pair in calibration.implications for column in pair), "a label is unknown")
     language = Lexicon.restore(about.language, arrays)
-    return Model(
-        about.tokeniser, scorer, calibration, about.decision, language, about.provenance, about.allow, about.block
-    )
+    decision = about.decision.restored()
+    return Model(about.tokeniser, scorer, calibration, decision, language, about.provenance, about.allow, about.block)
 
 
 def load(

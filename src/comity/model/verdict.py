@@ -30,6 +30,7 @@ class Verdicts:
 
     labels: tuple[str, ...]
     scores: NDArray
+    choices: NDArray
     judged: NDArray
     codes: NDArray
     outcomes: list[tuple[Any, bool | None]]

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from comity.errors import SettingsError
-from comity.model.decision import Decision
+from comity.model.decision import ClassDecision, Decision
 from comity.model.model import Model
 from comity.model.verdict import Verdict
 from comity.server.options import MAX_BATCH
@@ -94,13 +94,14 @@ def _result(model: Model, text: str | None, verdict: Verdict, explain: bool) -> 
 
 def feedback(call: Call) -> dict[str, Any]:
     store, request, decision = (call.feedback_store(), _parsed(call, FeedbackRequest), call.served.model.decision)
-    if (request.label is None) != bool(request.labels) or (request.label is not None and not decision.exclusive):
-        wanted = "`label`, one of" if decision.exclusive else "`labels`, with 0 or 1 for any of"
+    exclusive = isinstance(decision, ClassDecision)
+    if (request.label is None) != bool(request.labels) or (request.label is not None and not exclusive):
+        wanted = "`label`, one of" if exclusive else "`labels`, with 0 or 1 for any of"
         raise Refusal(422, f"Give {wanted}: {', '.join(decision.labels)}.")
     if not request.text.strip():
         raise Refusal(422, "The text is empty.")
     labels = storable_labels(decision, request.labels or {str(request.label): 1.0})
-    return {"id": store.add({request.text: labels}, exclusive=decision.exclusive, community=request.community)[0]}
+    return {"id": store.add({request.text: labels}, exclusive=exclusive, community=request.community)[0]}
 
 
 def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, float]:
@@ -109,7 +110,7 @@ def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, floa
         labels = {decision.labels[decision.column(name)]: float(value) for name, value in given.items()}
     except SettingsError as error:
         raise Refusal(422, str(error)) from None
-    if not decision.exclusive:
+    if not isinstance(decision, ClassDecision):
         return labels
     best, others = (max(labels, key=labels.__getitem__), [label for label in decision.labels if label not in labels])
     if labels[best] < 0.5 and len(others) != 1:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from comity.model.decision import ClassDecision
 from comity.server.live import Served, attribute_name
 from comity.server.native import storable_labels
 from comity.server.options import MAX_BATCH, MAX_PERSPECTIVE_BYTES
@@ -150,7 +151,7 @@ def suggest(call: Call) -> dict[str, Any]:
             _check_type(score.type)
             by_text.setdefault(part, {})[label] = score.value
     entries = {part: storable_labels(model.decision, labels) for part, labels in by_text.items()}
-    store.add(entries, exclusive=model.decision.exclusive, community=request.community_id)
+    store.add(entries, exclusive=isinstance(model.decision, ClassDecision), community=request.community_id)
     detected = [model.language.code if model.language.code and model.check(text).judged else _UNDETERMINED]
     return _without_blanks(
         {"detectedLanguages": detected, "requestedLanguages": request.languages, "clientToken": request.client_token}
