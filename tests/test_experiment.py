@@ -56,7 +56,7 @@ def test_the_bundled_model_against_other_label_schemes(model):
         metrics.roc_auc_score(LABELS, verdicts.scores[:, 0])
     )
     assert comity.evaluate(model, TEXTS, ["ok"] * len(TEXTS)).per_label["ok"]["recall"].value == pytest.approx(
-        1 - np.mean(verdicts.scores[:, 0] >= model.thresholds["toxicity"])
+        1 - np.mean(model.decision.is_harmful(verdicts.choices))
     )
     three = comity.evaluate(model, ["thanks", "you idiot", "hello"], ["neither", "offensive", "hate"])
     assert three.confusions[0].counts == [[0, 1, 0], [0, 1, 0], [0, 0, 1]]

@@ -48,8 +48,8 @@ def test_ratings_in_a_second_file():
     ratings = {"id": [1, 1, 1, 2, 2, 9], "score": [-2, 0, 1, -1, 1, -2]}
     data = read_dataset(texts, ratings=ratings, label="score")
     assert (data.texts, classes(data)) == (["a", "b"], [1, 0])
-    assert data.extras["summed"].tolist() == [-1, 0]
-    assert data.extras["agreement"].tolist() == pytest.approx([1 / 3, 1 / 2])
+    assert data.per_row.summed.tolist() == [-1, 0]
+    assert data.per_row.agreement.tolist() == pytest.approx([1 / 3, 1 / 2])
     assert "Left out 1 ratings" in " ".join(data.notes)
 
 
@@ -61,13 +61,13 @@ def test_ratings_in_the_same_file():
         "stars": [5, 1, 4, 1, 2],
     }
     data = read_dataset(table, label="vote", on=["thread", "text"])
-    assert (classes(data), data.extras["agreement"].tolist()) == (["bad", "ok"], pytest.approx([2 / 3, 1]))
+    assert (classes(data), data.per_row.agreement.tolist()) == (["bad", "ok"], pytest.approx([2 / 3, 1]))
     assert classes(read_dataset(table, label="stars", on="thread", aggregate="mean")) == [1, 0]
 
 
 def test_vote_counts_give_agreement():
     data = read_dataset({"text": ["a", "b"], "label": [0, 1], "yes": [1, 3], "no": [2, 0]}, votes=["yes", "no"])
-    assert data.extras["agreement"].tolist() == pytest.approx([2 / 3, 1])
+    assert data.per_row.agreement.tolist() == pytest.approx([2 / 3, 1])
 
 
 def test_the_published_rating_files(corpora):

@@ -139,10 +139,11 @@ def evaluate(
     everything = as_dataset(data, labels, options, seed)
     if options:
         raise SettingsError(f"evaluate has no option {', '.join(options)}.")
-    rows = everything.split(seed)[1] if "is_test" in everything.extras else everything
+    rows = everything.split(seed)[1] if everything.has_own_split else everything
     notes = []
     if precision or recall:
-        development = np.flatnonzero(everything.extras.get("is_dev", ()))
+        is_dev = everything.per_row.is_dev
+        development = np.flatnonzero(() if is_dev is None else is_dev)
         model = evaluation.with_goals(
             model, everything.take(development) if len(development) else rows, precision or {}, recall or {}
         )

@@ -9,7 +9,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from comity.datasets.dataset import Dataset
 from comity.training.fitter import Fitter
-from comity.training.metrics import predicted_labels
 from comity.training.options import TrainingOptions
 
 
@@ -74,11 +73,11 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """`y` has a class per text, or a column per label in which NaN is unknown."""
-        options = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
-        extras = {} if sample_weight is None else {"weight": np.asarray(sample_weight, np.float64)}
-        data = Dataset.of(X, y, harmless=options.pop("harmless", None), extras=extras)
-        self.model_ = Fitter(data, options.pop("threads", None)).fit(TrainingOptions.of(**options))
-        self.classes_ = np.array(self.model_.decision.values or self.model_.labels)
+        data = Dataset.of(X, y, harmless=self.harmless, weights=sample_weight)
+        given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
+        options = TrainingOptions.of(**{name: given[name] for name in given if name not in ("harmless", "threads")})
+        self.model_ = Fitter(data, self.threads).fit(options)
+        self.classes_ = np.array(self.model_.decision.label_values)
         return self
 
     def predict_proba(self, X: Any) -> NDArray:
@@ -89,10 +88,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> NDArray:
         """Classes by the stored thresholds (None for a missing text), or a 0/1 column per label."""
         scores, decision = self.predict_proba(X), self.model_.decision
-        choices, is_missing = decision.choose(scores), np.isnan(scores[:, 0])
-        predictions = (
-            self.classes_[choices] if decision.exclusive else predicted_labels(choices, decision).astype(np.int64)
-        )
+        predictions, is_missing = decision.as_targets(decision.choose(scores)), np.isnan(scores[:, 0])
         return np.where(is_missing, np.array(None), predictions.T).T if is_missing.any() else predictions
 
     def __sklearn_tags__(self) -> Any:

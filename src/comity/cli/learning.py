@@ -43,7 +43,7 @@ def _show_training(result: "Training") -> None:
         show(table)
     if result.evaluation is None:
         say("Too few rows to hold any out, so there are no figures.")
-    if result.model.decision.exclusive and result.model.decision.harmless is None:
+    if not result.model.decision.can_flag:
         say(
             "No class is plainly harmless, so this model flags nothing. To have `flagged`, train with --harmless CLASS."
         )

@@ -1,10 +1,11 @@
 """Labelled texts, ready to learn from."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,25 +14,47 @@ from comity.datasets.labels import classes_of, harmless_class
 from comity.datasets.splits import duplicate_groups, positions, strata_of
 from comity.errors import DataError, SettingsError
 from comity.files.columns import listed, plain
+from comity.model.decision import ClassDecision, Decision, LabelDecision, LabelValue
 from comity.text.packing import TextColumn
 
 
-@dataclass(frozen=True, eq=False)
-class Dataset:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PerRow:
+    """What else is known of each row. Each array that is present has one value per row."""
+
+    number: NDArray
+    """The row's place in its file, from 1."""
+    weight: NDArray | None = None
+    group: NDArray | None = None
+    is_test: NDArray | None = None
+    is_dev: NDArray | None = None
+    agreement: NDArray | None = None
+    """The share of raters who gave the label."""
+    summed: NDArray | None = None
+    """The sum of the raters' scores."""
+
+    @classmethod
+    def numbered(cls, count: int) -> Self:
+        return cls(number=np.arange(count) + 1)
+
+    def take(self, rows: NDArray) -> Self:
+        return replace(self, **{name: values[rows] for name, values in vars(self).items() if values is not None})
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Dataset(ABC):
     """`targets` has a row per text and a column per label: 1, 0, a share between them, or NaN for unknown.
 
-    `exclusive` labels are classes, with `values` as the user wrote them. `extras` holds anything else that
-    has a value per row: `row` (in the file), `is_test`, `is_dev`, `agreement`, `summed`, `weight` and `group`.
+    Get one from `Dataset.of` or `read_dataset`.
     """
 
     texts: list[str]
     targets: NDArray
     labels: tuple[str, ...]
-    exclusive: bool
-    values: tuple[Any, ...] = ()
+    per_row: PerRow
     harmless: str | None = None
     aliases: dict[str, str] = field(default_factory=dict)
-    extras: dict[str, NDArray] = field(default_factory=dict)
+    """Class values in the file, to the labels that were given as their display names."""
     source: str = "the data"
     label_name: str = "label"
     notes: tuple[str, ...] = ()
@@ -44,8 +67,11 @@ class Dataset:
         *,
         names: Mapping[Any, str] | None = None,
         harmless: Any = None,
+        weights: Any = None,
         label_name: str = "label",
-        **details: Any,
+        source: str = "the data",
+        notes: Sequence[str] = (),
+        per_row: PerRow | None = None,
     ) -> "Dataset":
         """From texts and a class for each, or a table or matrix with a column per label.
 
@@ -62,11 +88,41 @@ class Dataset:
             raise DataError(f"There are {len(strings):,} texts but {len(cells):,} labels.")
         if cells.ndim == 2 and columns is None and cells.shape[1] == 1:
             cells = cells[:, 0]
-        if cells.ndim == 2:
-            dataset = _independent(strings, cells, columns, details)
-        else:
-            dataset = _exclusive(strings, cells, names or {}, harmless, label_name, details)
-        return dataset._usable()
+        dataset = (
+            _with_labels(strings, cells, columns)
+            if cells.ndim == 2
+            else _with_classes(strings, cells, names or {}, harmless, label_name)
+        )
+        per_row = per_row or dataset.per_row
+        if weights is not None:
+            per_row = replace(per_row, weight=np.asarray(weights, np.float64))
+        return replace(dataset, source=source, notes=tuple(notes), per_row=per_row)._usable()
+
+    @property
+    @abstractmethod
+    def decision(self) -> Decision:
+        """How a model of these labels decides, before its thresholds are tuned."""
+
+    @property
+    def outputs(self) -> NDArray:
+        """The targets with a column per output of a scorer."""
+        return self.targets
+
+    @abstractmethod
+    def as_labels(self) -> "LabelDataset | None":
+        """The same rows with independent labels, if they can be read so."""
+
+    @abstractmethod
+    def commonest_answer(self) -> NDArray:
+        """The best guess that ignores the text, as a boolean for each label."""
+
+    @abstractmethod
+    def weigh(self, rows: NDArray, for_yes: NDArray, for_no: NDArray) -> NDArray:
+        """Weights for the `outputs` of these rows, given each label's weight where it holds and where it does not."""
+
+    @abstractmethod
+    def _sides(self) -> dict[str, NDArray]:
+        """The sets of rows that a learner must tell apart, by name."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -74,13 +130,11 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<comity.Dataset: {len(self):,} texts, labels {list(self.labels)}>"
 
-    def take(self, rows: NDArray) -> "Dataset":
-        extras = {name: values[rows] for name, values in self.extras.items()}
-        return replace(
-            self, texts=[self.texts[row] for row in rows.tolist()], targets=self.targets[rows], extras=extras
-        )
+    def take(self, rows: NDArray) -> Self:
+        texts = [self.texts[row] for row in rows.tolist()]
+        return replace(self, texts=texts, targets=self.targets[rows], per_row=self.per_row.take(rows))
 
-    def noting(self, note: str) -> "Dataset":
+    def noting(self, note: str) -> Self:
         return replace(self, notes=(*self.notes, note))
 
     @cached_property
@@ -90,8 +144,18 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256("\0".join([*self.labels, *self.texts]).encode(errors="surrogatepass"))
-        digest.update(self.targets.tobytes() + self.extras.get("weight", np.empty(0)).tobytes())
+        digest.update(self.targets.tobytes())
+        if self.per_row.weight is not None:
+            digest.update(self.per_row.weight.tobytes())
         return digest.hexdigest()
+
+    @property
+    def weights(self) -> NDArray:
+        return np.ones(len(self)) if self.per_row.weight is None else self.per_row.weight
+
+    @property
+    def has_own_split(self) -> bool:
+        return self.per_row.is_test is not None
 
     @property
     def counts(self) -> dict[str, int]:
@@ -104,7 +168,7 @@ class Dataset:
         """Training and test rows: the file's own, or else a stratified split."""
         if not 0 < test_share < 1:
             raise SettingsError(f"The test share must be between 0 and 1; got {test_share}.")
-        is_test = self.extras["is_test"] if "is_test" in self.extras else self.positions(seed) < test_share
+        is_test = self.positions(seed) < test_share if self.per_row.is_test is None else self.per_row.is_test
         return self.take(np.flatnonzero(~is_test)), self.take(np.flatnonzero(is_test))
 
     def sample(self, size: int, seed: int = 0) -> "Dataset":
@@ -115,20 +179,11 @@ class Dataset:
 
     def rarest(self) -> tuple[str, int]:
         """The class, or side of a label, with the fewest different texts; and that number."""
-        sides = {
-            f"class {label!r}" if self.exclusive else f"{label} = 1": self.targets[:, column] >= 0.5
-            for column, label in enumerate(self.labels)
-        }
-        if not self.exclusive:
-            sides |= {f"{label} = 0": self.targets[:, column] < 0.5 for column, label in enumerate(self.labels)}
+        sides = self._sides()
         sizes = {side: int(np.count_nonzero(np.bincount(self.duplicates[rows]))) for side, rows in sides.items()}
         return min(sizes.items(), key=lambda entry: entry[1])
 
     def require_examples(self, least: int) -> None:
-        if self.exclusive and len(self.labels) < 2:
-            raise DataError(
-                f"{self.source}: {self.label_name} has only one class, {listed(self.labels)}; it needs two."
-            )
         side, size = self.rarest()
         if size < least:
             raise DataError(
@@ -151,23 +206,22 @@ class Dataset:
             lines.append(
                 f"{repeats:,} rows repeat another's text; {disputed.sum():,} repeated texts have conflicting labels."
             )
-        if "is_test" in self.extras:
-            is_test = self.extras["is_test"]
-            if leaked := np.isin(self.duplicates[is_test], self.duplicates[~is_test]).sum():
-                lines.append(
-                    f"{leaked:,} of the file's test rows are among its training rows too, which flatters the figures."
-                )
+        is_test = self.per_row.is_test
+        if is_test is not None and (leaked := np.isin(self.duplicates[is_test], self.duplicates[~is_test]).sum()):
+            lines.append(
+                f"{leaked:,} of the file's test rows are among its training rows too, which flatters the figures."
+            )
         return lines
 
     def _usable(self) -> "Dataset":
         has_text = np.array([bool(text) and not text.isspace() for text in self.texts], np.bool_)
-        weights = self.extras.get("weight", np.ones(len(self)))
+        weights = self.weights
         if len(self) and not (
             weights.shape == (len(self),) and np.isfinite(weights).all() and weights.min() >= 0 < weights.max()
         ):
             raise DataError(f"{self.source}: each row needs a weight of 0 or more, and some must be above 0.")
         has_label = ~np.isnan(self.targets).all(axis=1)
-        dataset = replace(self, extras={"row": np.arange(len(self)) + 1} | self.extras)
+        dataset = self
         for lacking, what in ((~has_text, "an empty text"), (has_text & ~has_label, "no label")):
             if lacking.any():
                 dataset = dataset.noting(
@@ -176,6 +230,66 @@ class Dataset:
         if not (has_text & has_label).any():
             raise DataError(f"{self.source} has no row with both a text and a label.")
         return dataset.take(np.flatnonzero(has_text & has_label))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ClassDataset(Dataset):
+    """Each text has one class. There may be only one: enough to evaluate on, but not to learn from."""
+
+    values: tuple[LabelValue, ...]
+    """The classes as the user wrote them."""
+
+    @cached_property
+    def decision(self) -> ClassDecision:
+        return ClassDecision(labels=self.labels, values=self.values, harmless=self.harmless, aliases=self.aliases)
+
+    @property
+    def outputs(self) -> NDArray:
+        return self.targets[:, 1:] if len(self.labels) == 2 else self.targets
+
+    def as_labels(self) -> "LabelDataset | None":
+        if len(self.labels) != 2 or self.harmless is None:
+            return None
+        harmful = 1 - self.targets[:, [self.labels.index(self.harmless)]]
+        return LabelDataset(texts=self.texts, targets=harmful, labels=(self.label_name,), per_row=self.per_row)
+
+    def commonest_answer(self) -> NDArray:
+        return np.arange(len(self.labels)) == (self.targets >= 0.5).sum(axis=0).argmax()
+
+    def weigh(self, rows: NDArray, for_yes: NDArray, for_no: NDArray) -> NDArray:
+        return (self.targets[rows] >= 0.5) @ for_yes[:, None]
+
+    def require_examples(self, least: int) -> None:
+        if len(self.labels) < 2:
+            raise DataError(
+                f"{self.source}: {self.label_name} has only one class, {listed(self.labels)}; it needs two."
+            )
+        super().require_examples(least)
+
+    def _sides(self) -> dict[str, NDArray]:
+        return {f"class {label!r}": column >= 0.5 for label, column in zip(self.labels, self.targets.T, strict=True)}
+
+
+class LabelDataset(Dataset):
+    """Each text has any number of independent labels."""
+
+    @cached_property
+    def decision(self) -> LabelDecision:
+        return LabelDecision(labels=self.labels)
+
+    def as_labels(self) -> "LabelDataset":
+        return self
+
+    def commonest_answer(self) -> NDArray:
+        return (self.targets >= 0.5).mean(axis=0) > 0.5
+
+    def weigh(self, rows: NDArray, for_yes: NDArray, for_no: NDArray) -> NDArray:
+        return (self.targets[rows] >= 0.5) * for_yes + (self.targets[rows] < 0.5) * for_no
+
+    def _sides(self) -> dict[str, NDArray]:
+        columns = list(zip(self.labels, self.targets.T, strict=True))
+        present = {f"{label} = 1": column >= 0.5 for label, column in columns}
+        return present | {f"{label} = 0": column < 0.5 for label, column in columns}
 
 
 def _as_objects(labels: Any) -> NDArray:
@@ -193,7 +307,7 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
-def _independent(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None, details: dict[str, Any]) -> Dataset:
+def _with_labels(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None) -> Dataset:
     try:
         targets = np.array([np.nan if _is_missing(cell) else cell for cell in cells.flat], np.float32).reshape(
             cells.shape
@@ -202,13 +316,12 @@ def _independent(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None
         targets = np.full(cells.shape, np.inf, np.float32)
     if ((targets < 0) | (targets > 1)).any():
         raise DataError("With a column per label, each cell must be 0, 1, a share between them, or missing.")
-    return Dataset(
-        texts, targets, tuple(map(str, range(cells.shape[1]) if columns is None else columns)), False, **details
-    )
+    labels = tuple(map(str, range(cells.shape[1]) if columns is None else columns))
+    return LabelDataset(texts=texts, targets=targets, labels=labels, per_row=PerRow.numbered(len(texts)))
 
 
-def _exclusive(
-    texts: list[Any], cells: NDArray, names: Mapping[Any, str], harmless: Any, label_name: str, details: dict[str, Any]
+def _with_classes(
+    texts: list[Any], cells: NDArray, names: Mapping[Any, str], harmless: Any, label_name: str
 ) -> Dataset:
     given = [
         None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()
@@ -225,15 +338,26 @@ def _exclusive(
     labels = tuple(values)
     columns = {value: labels.index(aliases.get(str(value), str(value))) for value in classes}
     patterns = np.vstack([np.eye(len(labels)), np.full(len(labels), np.nan)]).astype(np.float32)
-    targets = patterns[[columns.get(cell, -1) for cell in given]]
-    if harmless is None:
-        harmless = harmless_class(labels)
-        if harmless is None and len(labels) == len(classes) and (by_value := harmless_class(list(map(str, classes)))):
-            harmless = aliases.get(by_value, by_value)
-    else:
-        matches = [label for label in labels if plain(label) == plain(aliases.get(str(harmless), str(harmless)))]
+    return ClassDataset(
+        texts=texts,
+        targets=patterns[[columns.get(cell, -1) for cell in given]],
+        labels=labels,
+        values=labels if aliases else tuple(values.values()),
+        per_row=PerRow.numbered(len(texts)),
+        harmless=_harmless_label(harmless, labels, classes, aliases),
+        aliases=aliases,
+        label_name=label_name,
+    )
+
+
+def _harmless_label(given: Any, labels: tuple[str, ...], classes: list[Any], aliases: dict[str, str]) -> str | None:
+    """The one that the user gave, or else the one whose name or value says so."""
+    if given is not None:
+        matches = [label for label in labels if plain(label) == plain(aliases.get(str(given), str(given)))]
         if not matches:
-            raise SettingsError(f"The harmless class {harmless!r} is not one of {listed(labels)}.")
-        harmless = matches[0]
-    outcomes = labels if aliases else tuple(values.values())
-    return Dataset(texts, targets, labels, True, outcomes, harmless, aliases, label_name=label_name, **details)
+            raise SettingsError(f"The harmless class {given!r} is not one of {listed(labels)}.")
+        return matches[0]
+    by_name = harmless_class(labels)
+    if by_name is None and len(labels) == len(classes) and (by_value := harmless_class(list(map(str, classes)))):
+        return aliases.get(by_value, by_value)
+    return by_name

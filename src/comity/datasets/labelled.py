@@ -2,15 +2,16 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, TypedDict
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from comity.datasets import ratings as per_rater
-from comity.datasets.dataset import Dataset
+from comity.datasets.dataset import Dataset, PerRow
 from comity.datasets.labels import numbers, tidy
 from comity.errors import DataError
 from comity.files.columns import column, find_column, guess_label, guess_text, listed, plain, text_column
@@ -19,6 +20,27 @@ from comity.files.reading import read_whole
 
 _TRAINING, _DEVELOPMENT, _TEST = ({"train", "training"}, {"dev", "val", "valid", "validation"}, {"test", "testing"})
 Names = str | Sequence[str]
+
+
+class DataOptions(TypedDict, total=False):
+    """The keywords of `read_dataset`, for callers that pass them on."""
+
+    text: str | None
+    label: Names
+    names: Mapping[Any, str] | None
+    harmless: Any
+    split: str | None
+    where: Mapping[str, Any] | None
+    ratings: Any
+    on: Names
+    aggregate: str | None
+    votes: Names
+    weight: str | None
+    by: str | None
+    format: str | None
+    encoding: str | None
+    delimiter: str | None
+    sheet: str | None
 
 
 def read_dataset(
@@ -49,118 +71,165 @@ def read_dataset(
     `votes` are columns of vote counts, `weight` one of row weights, and `by` one to break results down by.
     """
     label, on, votes = ([given] if isinstance(given, str) else list(given) for given in (label, on, votes))
-    table, source, kind = _table(
-        data, ReadOptions(format, encoding, delimiter, sheet, tuple(filter(None, [text, *label])))
-    )
-    notes, extras = [], {"row": np.arange(len(table)) + 1}
+    known = tuple(filter(None, [text, *label]))
+    rows = _read(data, ReadOptions(format=format, encoding=encoding, delimiter=delimiter, sheet=sheet, columns=known))
+    notes: list[str] = []
     if text is None:
-        text = guess_text(table, source)
+        text = guess_text(rows.table, rows.source)
         notes.append(f"Reading texts from column {text!r}.")
     for name, value in (where or {}).items():
-        *cells, wanted = tidy([*column(table, name, source).to_pylist(), value])
-        kept = np.array([cell == wanted for cell in cells], np.bool_)
-        table, extras["row"] = table.filter(kept), extras["row"][kept]
-    rated, rated_source = (
-        _table(ratings, ReadOptions(columns=tuple(label)))[:2] if ratings is not None else (table, source)
-    )
-    if kind == "feedback" and not label:
-        label = table.schema.names[2:3] if "label" in table.schema.names else table.schema.names[2:]
-        if not label:
-            raise DataError(f"{source} holds no feedback yet.")
+        rows = rows.where(name, value)
+
+    rated = rows if ratings is None else _read(ratings, ReadOptions(columns=tuple(label)))
     if not label:
-        label = [guess_label(rated, [text, *on, *votes, find_column(table.schema.names, "split") or ""], rated_source)]
-        notes.append(f"Reading labels from column {label[0]!r}.")
-    columns = {name: tidy(column(rated, name, rated_source).to_pylist()) for name in label}
-
+        label = _feedback_labels(rows) if rows.is_feedback else [_guess_label(rows, rated, [text, *on, *votes], notes)]
+    columns = {name: rated.cells(name) for name in label}
     if ratings is not None or on or aggregate:
-        on = on or (
-            [text]
-            if ratings is None
-            else [name for name in table.schema.names if find_column(rated.schema.names, name)]
-        )
-        firsts, items = _items(table, source, rated, rated_source, on)
-        table, extras["row"] = table.take(firsts), extras["row"][firsts]
-        results = {
-            name: per_rater.aggregate(cells, items, len(firsts), aggregate, name) for name, cells in columns.items()
-        }
-        columns = {name: result.labels for name, result in results.items()}
-        _, extras["agreement"], summed = results[label[0]]
-        extras |= {} if summed is None else {"summed": summed}
-        notes.append(f"Combined {(items >= 0).sum():,} ratings of {len(firsts):,} texts, matched on {listed(on)}.")
-        if unmatched := (items < 0).sum():
-            notes.append(f"Left out {unmatched:,} ratings of texts that are not in {source}.")
+        on = on or ([text] if ratings is None else [name for name in rows.names if find_column(rated.names, name)])
+        rows, columns = _combine_ratings(rows, rated, columns, on=on, method=aggregate, notes=notes)
 
-    def numeric(name: str) -> NDArray:
-        return np.nan_to_num(numbers(tidy(column(table, name, source).to_pylist()), name))
-
-    if votes:
-        counts = np.array([numeric(name) for name in votes])
-        extras["agreement"] = counts.max(axis=0) / np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
-    if weight:
-        extras["weight"] = numeric(weight)
-    if by:
-        extras["group"] = np.array(
-            ["(empty)" if cell is None else str(cell) for cell in tidy(column(table, by, source).to_pylist())]
-        )
-    extras |= _own_split(table, split, source, notes)
-
+    per_row = _with_own_split(rows.with_details(votes=votes, weight=weight, by=by), split, notes).per_row
     labels: Any = columns[label[0]]
-    if len(label) > 1 or (kind == "feedback" and label != ["label"]):
+    if len(label) > 1 or (rows.is_feedback and label != ["label"]):
         labels = {name: numbers(cells, name, within_unit=True) for name, cells in columns.items()}
-    elif any(isinstance(cell, float) for cell in labels) and all(0 <= cell <= 1 for cell in labels if cell is not None):
+    elif _are_shares(labels):
         shares = numbers(labels, label[0])
-        labels, extras["agreement"] = (
-            [None if cell is None else int(cell >= 0.5) for cell in labels],
-            np.maximum(shares, 1 - shares),
-        )
+        labels = [None if cell is None else int(cell >= 0.5) for cell in labels]
+        per_row = replace(per_row, agreement=np.maximum(shares, 1 - shares))
         notes.append(f"Column {label[0]!r} holds shares: 0.5 or more counts as 1.")
-    details: dict[str, Any] = {"extras": extras, "source": source, "notes": tuple(notes), "label_name": label[0]}
-    return Dataset.of(text_column(table, text, source), labels, names=names, harmless=harmless, **details)
+    return Dataset.of(
+        text_column(rows.table, text, rows.source),
+        labels,
+        names=names,
+        harmless=harmless,
+        label_name=label[0],
+        source=rows.source,
+        notes=notes,
+        per_row=per_row,
+    )
 
 
-def _table(data: Any, options: ReadOptions) -> tuple[pa.Table, str, str | None]:
+@dataclass(frozen=True, kw_only=True)
+class _Rows:
+    """A table, where it came from, and what has been worked out about each row."""
+
+    table: pa.Table
+    source: str
+    per_row: PerRow
+    is_feedback: bool = False
+
+    @property
+    def names(self) -> list[str]:
+        return self.table.schema.names
+
+    def raw(self, name: str) -> list[Any]:
+        return column(self.table, name, self.source).to_pylist()
+
+    def cells(self, name: str) -> list[Any]:
+        return tidy(self.raw(name))
+
+    def amounts(self, name: str) -> NDArray:
+        return np.nan_to_num(numbers(self.cells(name), name))
+
+    def keys(self, on: list[str]) -> list[tuple[str, ...]]:
+        # Detox writes one id as 2232 and as 2232.0.
+        return list(
+            zip(*([str(cell).strip().removesuffix(".0") for cell in self.raw(name)] for name in on), strict=True)
+        )
+
+    def where(self, name: str, value: Any) -> Self:
+        *cells, wanted = tidy([*self.raw(name), value])
+        kept = np.array([cell == wanted for cell in cells], np.bool_)
+        return replace(self, table=self.table.filter(kept), per_row=self.per_row.take(kept))
+
+    def with_details(self, *, votes: list[str], weight: str | None, by: str | None) -> Self:
+        per_row = self.per_row
+        if votes:
+            counts = np.array([self.amounts(name) for name in votes])
+            totals = np.where(counts.any(axis=0), counts.sum(axis=0), np.nan)
+            per_row = replace(per_row, agreement=counts.max(axis=0) / totals)
+        if weight:
+            per_row = replace(per_row, weight=self.amounts(weight))
+        if by:
+            groups = ["(empty)" if cell is None else str(cell) for cell in self.cells(by)]
+            per_row = replace(per_row, group=np.array(groups))
+        return replace(self, per_row=per_row)
+
+
+def _read(data: Any, options: ReadOptions) -> _Rows:
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple):
         table, kind = read_whole(paths, options)
-        return table, Path(paths[0]).name + (" and others" if len(paths) > 1 else ""), kind
+        source = Path(paths[0]).name + (" and others" if len(paths) > 1 else "")
+        return _Rows(table=table, source=source, per_row=PerRow.numbered(len(table)), is_feedback=kind == "feedback")
     try:
-        return pa.table(data), "the table", None
+        table = pa.table(data)
     except (pa.ArrowException, TypeError) as error:
         raise DataError(f"Expected a file name or a table with one type in each column: {error}") from None
+    return _Rows(table=table, source="the table", per_row=PerRow.numbered(len(table)))
 
 
-def _items(table: pa.Table, source: str, rated: pa.Table, rated_source: str, on: list[str]) -> tuple[NDArray, NDArray]:
-    """The first row of each distinct text in `table`, and which of them each row of `rated` is about."""
+def _feedback_labels(rows: _Rows) -> list[str]:
+    labels = rows.names[2:3] if "label" in rows.names else rows.names[2:]
+    if not labels:
+        raise DataError(f"{rows.source} holds no feedback yet.")
+    return labels
+
+
+def _guess_label(rows: _Rows, rated: _Rows, taken: list[str], notes: list[str]) -> str:
+    label = guess_label(rated.table, [*taken, find_column(rows.names, "split") or ""], rated.source)
+    notes.append(f"Reading labels from column {label!r}.")
+    return label
+
+
+def _are_shares(cells: list[Any]) -> bool:
+    return any(isinstance(cell, float) for cell in cells) and all(0 <= cell <= 1 for cell in cells if cell is not None)
+
+
+def _combine_ratings(
+    rows: _Rows, rated: _Rows, columns: dict[str, list[Any]], *, on: list[str], method: str | None, notes: list[str]
+) -> tuple[_Rows, dict[str, list[Any]]]:
+    """One row for each text, and its raters' consensus in each of the columns. Agreement is about the first."""
+    firsts, items = _items(rows, rated, on)
+    results = {name: per_rater.aggregate(cells, items, len(firsts), method, name) for name, cells in columns.items()}
+    notes.append(f"Combined {(items >= 0).sum():,} ratings of {len(firsts):,} texts, matched on {listed(on)}.")
+    if unmatched := (items < 0).sum():
+        notes.append(f"Left out {unmatched:,} ratings of texts that are not in {rows.source}.")
+    first = next(iter(results.values()))
+    per_row = replace(rows.per_row.take(firsts), agreement=first.agreement, summed=first.summed)
+    labels = {name: result.labels for name, result in results.items()}
+    return replace(rows, table=rows.table.take(firsts), per_row=per_row), labels
+
+
+def _items(rows: _Rows, rated: _Rows, on: list[str]) -> tuple[NDArray, NDArray]:
+    """The first row of each distinct text in `rows`, and which of them each row of `rated` is about."""
     if not on:
-        raise DataError(f"{source} and {rated_source} share no column. Name the one that identifies a text with --on.")
-
-    def keys(rows: pa.Table, name: str) -> list[tuple[str, ...]]:
-        # Detox writes one id as 2232 and as 2232.0.
-        cells = ([str(cell).strip().removesuffix(".0") for cell in column(rows, part, name).to_pylist()] for part in on)
-        return list(zip(*cells, strict=True))
-
+        raise DataError(
+            f"{rows.source} and {rated.source} share no column. Name the one that identifies a text with --on."
+        )
     firsts: dict[tuple[str, ...], int] = {}
-    for row, key in enumerate(keys(table, source)):
+    for row, key in enumerate(rows.keys(on)):
         firsts.setdefault(key, row)
     numbering = {key: number for number, key in enumerate(firsts)}
-    items = np.array([numbering.get(key, -1) for key in keys(rated, rated_source)], np.int64)
+    items = np.array([numbering.get(key, -1) for key in rated.keys(on)], np.int64)
     return np.array(list(firsts.values()), np.int64), items
 
 
-def _own_split(table: pa.Table, split: str | None, source: str, notes: list[str]) -> dict[str, NDArray]:
-    name = split or find_column(table.schema.names, "split")
+def _with_own_split(rows: _Rows, split: str | None, notes: list[str]) -> _Rows:
+    name = split or find_column(rows.names, "split")
     if name is None or name == "none":
-        return {}
-    cells = [plain(str(cell or "")) for cell in column(table, name, source).to_pylist()]
+        return rows
+    cells = [plain(str(cell or "")) for cell in rows.raw(name)]
     found = set(cells)
     if strays := found - _TRAINING - _DEVELOPMENT - _TEST - {""}:
         raise DataError(
-            f"{source}: column {name!r} holds {listed(sorted(strays), 5)}, not train, dev or test. "
+            f"{rows.source}: column {name!r} holds {listed(sorted(strays), 5)}, not train, dev or test. "
             "Pass --split none to ignore it."
         )
     held_out = found & _TEST or found & _DEVELOPMENT
     if not held_out or found <= held_out:
-        return {}
+        return rows
     is_test = np.isin(cells, list(held_out))
+    is_dev = np.isin(cells, list(_DEVELOPMENT)) & ~is_test
     notes.append(f"Using the file's own split: {is_test.sum():,} rows of column {name!r} are for testing.")
-    return {"is_test": is_test, "is_dev": np.isin(cells, list(_DEVELOPMENT)) & ~is_test}
+    return replace(rows, per_row=replace(rows.per_row, is_test=is_test, is_dev=is_dev))

@@ -1,6 +1,7 @@
 """Where the errors are: by rater agreement, by identity term or group, and one by one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from comity.datasets.dataset import Dataset
 from comity.experiment.alignment import Answers
 from comity.experiment.ranking import roc_auc
 from comity.experiment.tables import Table
+from comity.model.decision import ClassDecision
 from comity.model.explanation import Explanation
 from comity.model.model import Model
 from comity.text.corpus import Corpus
@@ -36,8 +38,7 @@ class Mistake(NamedTuple):
 
 def by_agreement(data: Dataset, is_wrong: NDArray) -> list[Table]:
     tables = []
-    if "agreement" in data.extras:
-        agreement = data.extras["agreement"]
+    if (agreement := data.per_row.agreement) is not None:
         bands = {"under 60%": (0, 0.6), "60% to 79%": (0.6, 0.8), "80% to 99%": (0.8, 1), "unanimous": (1, 2)}
         members = {name: (low - 1e-9 <= agreement) & (agreement < high - 1e-9) for name, (low, high) in bands.items()}
         rows = [
@@ -46,8 +47,7 @@ def by_agreement(data: Dataset, is_wrong: NDArray) -> list[Table]:
             if rows.any()
         ]
         tables.append(Table("Errors by rater agreement", rows))
-    if "summed" in data.extras:
-        summed = data.extras["summed"]
+    if (summed := data.per_row.summed) is not None:
         rows = [
             {
                 "prediction": name,
@@ -67,9 +67,9 @@ def by_group(data: Dataset, answers: Answers, terms: Sequence[str]) -> Table | N
     if (harm := answers.harm()) is None:
         return None
     truth, scores, flagged = harm
-    if "group" in data.extras:
-        names, sizes = np.unique(data.extras["group"], return_counts=True)
-        groups = {str(name): data.extras["group"] == name for name in names[np.argsort(-sizes)][:_MOST_GROUPS]}
+    if (group := data.per_row.group) is not None:
+        names, sizes = np.unique(group, return_counts=True)
+        groups = {str(name): group == name for name in names[np.argsort(-sizes)][:_MOST_GROUPS]}
     else:
         groups = {term: rows for term, rows in _mentions(data.texts, terms).items() if rows.sum() >= _SMALLEST_GROUP}
 
@@ -88,7 +88,7 @@ def by_group(data: Dataset, answers: Answers, terms: Sequence[str]) -> Table | N
         "A low BPSN AUC means that the group's harmless texts outscore harmful ones elsewhere; a low BNSP AUC, "
         "that harm to the group is missed. Few texts make for loose figures."
     )
-    title = "Results by group" if "group" in data.extras else "Results by identity term"
+    title = "Results by identity term" if group is None else "Results by group"
     return Table(title, [row("(all texts)", np.ones_like(truth)), *rows], note) if rows else None
 
 
@@ -109,21 +109,36 @@ def _mentions(texts: list[str], terms: Sequence[str]) -> dict[str, NDArray]:
 
 def worst_mistakes(model: Model, data: Dataset, answers: Answers, is_wrong: NDArray, count: int) -> list[Mistake]:
     """The errors of which the model was surest. Many turn out to be errors in the labels."""
-    labels, exclusive = answers.decision.labels, answers.decision.exclusive
-    confidence = np.nan_to_num(
-        answers.scores * answers.predicted if exclusive else np.abs(answers.targets - answers.scores)
-    )
-    mistakes = []
-    for row in np.argsort(-confidence.max(axis=1) * is_wrong, kind="stable")[: min(count, is_wrong.sum())].tolist():
-        column = int(confidence[row].argmax())
-        if exclusive:
-            actual, predicted = labels[answers.targets[row].argmax()], labels[column]
-        else:
-            actual, predicted = [f"not {labels[column]}", labels[column]][
-                :: 1 if answers.targets[row, column] < 0.5 else -1
-            ]
-        explanation = model.explain(data.texts[row], None if exclusive else answers.model_labels[column])
-        mistakes.append(
-            Mistake(int(data.extras["row"][row]), actual, predicted, float(confidence[row, column]), explanation)
+    find = _class_mistakes if isinstance(answers.decision, ClassDecision) else _label_mistakes
+    return list(islice(find(model, data, answers, is_wrong), count))
+
+
+def _class_mistakes(model: Model, data: Dataset, answers: Answers, is_wrong: NDArray) -> Iterator[Mistake]:
+    labels = answers.decision.labels
+    for row, column, confidence in _surest_first(answers.scores * answers.predicted, is_wrong):
+        yield Mistake(
+            row=int(data.per_row.number[row]),
+            actual=labels[answers.targets[row].argmax()],
+            predicted=labels[column],
+            confidence=confidence,
+            explanation=model.explain(data.texts[row]),
         )
-    return mistakes
+
+
+def _label_mistakes(model: Model, data: Dataset, answers: Answers, is_wrong: NDArray) -> Iterator[Mistake]:
+    for row, column, confidence in _surest_first(np.abs(answers.targets - answers.scores), is_wrong):
+        label, is_absent = answers.decision.labels[column], answers.targets[row, column] < 0.5
+        yield Mistake(
+            row=int(data.per_row.number[row]),
+            actual=f"not {label}" if is_absent else label,
+            predicted=label if is_absent else f"not {label}",
+            confidence=confidence,
+            explanation=model.explain(data.texts[row], answers.model_labels[column]),
+        )
+
+
+def _surest_first(confidence: NDArray, is_wrong: NDArray) -> Iterator[tuple[int, int, float]]:
+    """Each wrong row, with its column of the highest confidence and that confidence."""
+    confidence, wrong = np.nan_to_num(confidence), np.flatnonzero(is_wrong)
+    for row in wrong[np.argsort(-confidence[wrong].max(axis=1), kind="stable")].tolist():
+        yield row, int(confidence[row].argmax()), float(confidence[row].max())

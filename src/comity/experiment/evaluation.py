@@ -13,7 +13,7 @@ from comity.experiment.alignment import answer
 from comity.experiment.breakdowns import IDENTITY_TERMS, Mistake, by_agreement, by_group, worst_mistakes
 from comity.experiment.ranking import Curves, areas
 from comity.experiment.tables import Estimate, Table
-from comity.model.decision import Decision
+from comity.model.decision import ClassDecision, Decision
 from comity.model.model import Model
 from comity.training import metrics
 from comity.training.metrics import Measure
@@ -32,7 +32,7 @@ class Confusion:
     @classmethod
     def all_of(cls, targets: NDArray, predicted: NDArray, decision: Decision) -> list["Confusion"]:
         """One matrix for classes; otherwise one for each label."""
-        if decision.exclusive:
+        if isinstance(decision, ClassDecision):
             return [cls(list(decision.labels), ((targets >= 0.5).T.astype(np.int64) @ predicted).tolist())]
         counts = metrics.tally(metrics.outcomes(targets, predicted)).reshape(-1, 2, 2).tolist()
         return [cls([f"not {label}", label], matrix) for label, matrix in zip(decision.labels, counts, strict=True)]
@@ -45,7 +45,7 @@ class Confusion:
         return Table("Confusion matrix", rows)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Evaluation:
     """`summary` has macro-F1, accuracy and balanced accuracy; `per_label[label]`, that label's figures."""
 
@@ -131,19 +131,19 @@ def evaluate(
         notes.append("The model was trained on these very rows, so these figures say little about new texts.")
     is_wrong: Any = np.isin(cases, (metrics.FALSE_ALARMS, metrics.MISSES)).any(axis=1)
     return Evaluation(
-        model,
-        data.source,
-        len(data),
-        notes,
-        summary,
-        per_label,
-        Confusion.all_of(answers.targets, answers.predicted, decision),
-        curves,
-        by_agreement(data, is_wrong),
-        by_group(data, answers, terms),
-        worst_mistakes(model, data, answers, is_wrong, mistakes),
-        decision.harmless,
-        seed,
+        model=model,
+        source=data.source,
+        rows=len(data),
+        notes=notes,
+        summary=summary,
+        per_label=per_label,
+        confusions=Confusion.all_of(answers.targets, answers.predicted, decision),
+        curves=curves,
+        agreement=by_agreement(data, is_wrong),
+        groups=by_group(data, answers, terms),
+        mistakes=worst_mistakes(model, data, answers, is_wrong, mistakes),
+        harmless=decision.harmless_label,
+        seed=seed,
     )
 
 

@@ -55,7 +55,7 @@ def train(
         data.require_examples(options.get("folds", 3) + 2)
         training.require_examples(options.get("folds", 3))
     elif len(data) < _FEWEST_TO_TEST or not len(test) or not len(training):
-        rows = training if "is_test" in data.extras else data
+        rows = training if data.has_own_split else data
         if not len(rows):
             raise DataError(f"{data.source} has only test rows to learn from. Pass --split none to use them.")
         return Training(Fitter(rows, threads, progress).fit(TrainingOptions.of(**options)), None, None, data.summary())
@@ -64,7 +64,7 @@ def train(
     settings = comparison.best if comparison else TrainingOptions.of(**options)
     model = Fitter(training, threads, progress).fit(settings)
     evaluation = evaluate(model, test, seed=seed, threads=threads)
-    if "is_test" not in data.extras:
+    if not data.has_own_split:
         model = Fitter(data, threads, lambda step, *amounts: progress(f"{step} on all rows", *amounts)).fit(settings)
     held_out = {"rows": len(test)} | {name: round(estimate.value, 4) for name, estimate in evaluation.summary.items()}
     return Training(

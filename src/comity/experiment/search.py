@@ -21,7 +21,6 @@ from comity.compiled.threads import thread_count, thread_map
 from comity.datasets.dataset import Dataset
 from comity.errors import SettingsError
 from comity.files.atomic import replacing
-from comity.model.decision import Decision
 from comity.progress import Progress
 from comity.text.packing import TextColumn
 from comity.training import metrics
@@ -32,7 +31,7 @@ Item = TypeVar("Item")
 _TIMED_TEXTS = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Trial:
     """`predicted` has a column per label for the held-out `rows`. `value` is the measure being optimised."""
 
@@ -55,7 +54,7 @@ class Search:
         progress: Progress,
     ) -> None:
         self.data, self.measure, self.journal, self.progress = (data, metrics.Measure.parse(measure), journal, progress)
-        self.decision = Decision(data.labels, data.exclusive, aliases=data.aliases)
+        self.decision = data.decision
         self.decision.column(self.measure.label or data.labels[0])
         self.deadline = time.monotonic() + (math.inf if budget is None else budget)
         self.trials: dict[str, Trial] = {}
@@ -112,8 +111,7 @@ class Search:
 
     def baseline(self) -> Trial:
         """Always the commonest answer."""
-        shares = np.nanmean(self.data.targets >= 0.5, axis=0)
-        answer = np.arange(len(shares)) == shares.argmax() if self.data.exclusive else shares > 0.5
+        answer = self.data.commonest_answer()
         return self._judged(None, np.arange(len(self.data)), np.tile(answer, (len(self.data), 1)), 0, 0)
 
     def cases(self, trial: Trial) -> NDArray:
@@ -123,7 +121,14 @@ class Search:
         self, settings: TrainingOptions | None, rows: NDArray, predicted: NDArray, seconds: float, rate: float
     ) -> Trial:
         value = self.measure(metrics.tally(metrics.outcomes(self.data.targets[rows], predicted)), self.decision)
-        return Trial(settings, rows, predicted, float(value), seconds, rate)
+        return Trial(
+            settings=settings,
+            rows=rows,
+            predicted=predicted,
+            value=float(value),
+            fit_seconds=seconds,
+            texts_per_second=rate,
+        )
 
     def _run(self, settings: TrainingOptions) -> dict[str, Any]:
         held_out = self.fitter.cross_validate(settings)
@@ -133,9 +138,7 @@ class Search:
         for fold in np.unique(folds):
             inside = folds == fold
             calibration, decision = self.fitter.finish(settings, held_out.rows[~inside], held_out.margins[~inside])
-            predicted[inside] = metrics.predicted_labels(
-                decision.choose(calibration(held_out.margins[inside])), decision
-            )
+            predicted[inside] = decision.predicted(decision.choose(calibration(held_out.margins[inside])))
 
         scorer, texts = (
             held_out.fit.export(),

@@ -137,14 +137,24 @@ def words(
     model = load(getattr(model, "model_", model))
     decision, evidence = model.decision, model.scorer.evidence()
     columns = range(len(decision.labels)) if label is None else [decision.column(label)]
-    is_two_class = decision.exclusive and model.scorer.outputs == 1
-    if is_two_class and decision.harmless:
-        columns = sorted(columns, key=lambda column: decision.labels[column] != decision.harmless)
-    values = np.hstack([-evidence.values, evidence.values]) if is_two_class else evidence.values
+    harmless = decision.harmless_label
+    if len(decision.labels) == 2:
+        columns = sorted(columns, key=lambda column: decision.labels[column] != harmless)
+
+    def weights_for(column: int) -> NDArray:
+        output, sign = model.calibration.output_for(column)
+        return sign * evidence.values[:, output]
+
     weights = (
-        {decision.labels[column]: values[:, column] for column in columns}
+        {decision.labels[column]: weights_for(column) for column in columns}
         if evidence.signed
         else {_ALL_LABELS: evidence.values[:, 0]}
     )
-    classes = model.labels if decision.exclusive else [*(f"not_{name}" for name in model.labels), *model.labels]
-    return WordReport(evidence, weights, classes, decision.harmless, top, Censor.of(censor))
+    return WordReport(
+        evidence=evidence,
+        weights=weights,
+        classes=decision.class_names,
+        harmless=harmless,
+        top=top,
+        censor=Censor.of(censor),
+    )

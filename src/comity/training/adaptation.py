@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from comity.datasets.dataset import Dataset
+from comity.datasets.dataset import ClassDataset, Dataset, LabelDataset, PerRow
 from comity.files.columns import find_column
+from comity.model.decision import ClassDecision, GradedDecision, LabelDecision
 from comity.model.model import Model
+from comity.training.task import Start
 
 ANCHOR_WEIGHT = 0.3
 """The say of the parent's own scores, where the user gave no label."""
@@ -15,28 +17,29 @@ _REHEARSED_TEXTS = 4000
 
 def shared_labels(parent: Model, data: Dataset) -> list[int] | None:
     """The parent's column for each of the user's, if they are all labels of the parent's own."""
-    is_yes_or_no = data.exclusive and len(data.labels) == 2 and data.harmless is not None
-    if parent.decision.exclusive or (data.exclusive and not is_yes_or_no):
+    labelled = data.as_labels()
+    if labelled is None or not isinstance(parent.decision, LabelDecision):
         return None
-    found = [find_column(parent.labels, name) for name in ([data.label_name] if data.exclusive else data.labels)]
+    found = [find_column(parent.labels, name) for name in labelled.labels]
     return None if None in found else [parent.labels.index(name) for name in found if name]
 
 
 def widened(parent: Model, data: Dataset, columns: list[int], seed: int) -> tuple[Dataset, np.ndarray]:
     """The data with all the parent's labels, its scores standing in for the missing ones; and each cell's weight."""
+    labelled = data.as_labels()
+    assert labelled is not None
     texts = data.texts + _rehearsal(parent, seed)
     given = np.full((len(texts), len(parent.labels)), np.nan, np.float32)
-    given[: len(data), columns] = (
-        1 - data.targets[:, [data.labels.index(data.harmless or "")]] if data.exclusive else data.targets
-    )
+    given[: len(data), columns] = labelled.targets
     anchors = replace(parent, allow=(), block=()).score(texts)
     # A text that the user calls harmless cannot stay an insult, nor can a threat stay harmless.
     for narrow, broad in parent.calibration.implications:
         anchors[:, narrow] = np.fmin(anchors[:, narrow], given[:, broad])
         anchors[:, broad] = np.fmax(anchors[:, broad], given[:, narrow])
     targets, weights = np.where(np.isnan(given), anchors, given), np.where(np.isnan(given), ANCHOR_WEIGHT, 1)
-    weights[: len(data)] *= data.extras.get("weight", np.ones(len(data)))[:, None]
-    return Dataset(texts, targets, parent.decision.labels, exclusive=False), weights
+    weights[: len(data)] *= data.weights[:, None]
+    per_row = PerRow.numbered(len(texts))
+    return LabelDataset(texts=texts, targets=targets, labels=parent.decision.labels, per_row=per_row), weights
 
 
 def _rehearsal(parent: Model, seed: int) -> list[str]:
@@ -50,29 +53,44 @@ def _rehearsal(parent: Model, seed: int) -> list[str]:
     return [" ".join(row[:size]) for row, size in zip(words, random.integers(1, 15, len(words)), strict=True)]
 
 
-def start_outputs(parent: Model, data: Dataset) -> tuple[tuple[int, float, float], ...]:
-    """For each new output: the parent's output that it starts as, with a scale and a shift."""
-    decision, line = parent.decision, parent.calibration
-    verdicts = {verdict: label for label, verdict in decision.verdicts}
+def start_outputs(parent: Model, data: Dataset) -> tuple[Start, ...]:
+    """Where each new output starts: as the parent's label of that name, or else as its sense of harm."""
+    if isinstance(data, ClassDataset):
+        return _class_starts(parent, data)
+    return tuple(_namesake(parent, label, 1) or _harm(parent, 0.5) for label in data.labels)
 
-    def logit_of(label: str, factor: float = 1.0) -> tuple[int, float, float]:
-        column = decision.column(label)
-        output, factor = (0, factor * (2 * column - 1)) if line.columns > len(line.scale) else (column, factor)
-        return output, factor * line.scale[output], factor * line.shift[output]
 
-    def harm(factor: float) -> tuple[int, float, float]:
-        if not decision.exclusive:
-            return logit_of(decision.main_label, factor)
-        return logit_of(decision.harmless, -factor) if decision.harmless else (0, 0.0, 0.0)
+def _class_starts(parent: Model, data: ClassDataset) -> tuple[Start, ...]:
+    labels = data.labels[1:] if len(data.labels) == 2 else data.labels
+    leanings = [0 if data.harmless is None else -1 if label == data.harmless else 1 for label in labels]
+    if len(data.labels) == 2 and data.harmless:
+        return (_harm(parent, leanings[0]),)
+    # A softmax sets logits against each other, which would double those of independent labels.
+    factor = 1 if parent.calibration.exclusive else 0.5
+    return tuple(
+        _namesake(parent, label, factor) or _harm(parent, leaning / 2)
+        for label, leaning in zip(labels, leanings, strict=True)
+    )
 
-    def start(label: str) -> tuple[int, float, float]:
-        known = find_column(parent.labels, verdicts.get(label, decision.aliases.get(label, label)))
-        if data.exclusive and len(data.labels) == 2 and data.harmless:
-            return harm(-1 if label == data.harmless else 1)
-        if known:
-            return logit_of(known, 0.5 if data.exclusive and not decision.exclusive else 1)
-        if not data.exclusive:
-            return harm(0.5)
-        return harm(0 if data.harmless is None else -0.5 if label == data.harmless else 0.5)
 
-    return tuple(map(start, data.labels[1:] if data.exclusive and len(data.labels) == 2 else data.labels))
+def _namesake(parent: Model, label: str, factor: float) -> Start | None:
+    decision = parent.decision
+    verdicts = decision.verdicts if isinstance(decision, GradedDecision) else ()
+    names = decision.aliases | {verdict: behind for behind, verdict in verdicts}
+    known = find_column(parent.labels, names.get(label, label))
+    return _logit(parent, known, factor) if known else None
+
+
+def _harm(parent: Model, factor: float) -> Start:
+    match parent.decision:
+        case LabelDecision(main_label=label):
+            return _logit(parent, label, factor)
+        case ClassDecision(harmless=str(label)):
+            return _logit(parent, label, -factor)
+    return Start(output=0, scale=0.0, shift=0.0)
+
+
+def _logit(parent: Model, label: str, factor: float) -> Start:
+    line = parent.calibration
+    output, sign = line.output_for(parent.decision.column(label))
+    return Start(output=output, scale=sign * factor * line.scale[output], shift=sign * factor * line.shift[output])

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from comity import __version__
 from comity.compiled.threads import thread_count, thread_map
-from comity.datasets.dataset import Dataset
+from comity.datasets.dataset import ClassDataset, Dataset
 from comity.datasets.splits import strata_of
 from comity.errors import SettingsError
 from comity.model.calibration import Calibration
@@ -74,18 +74,15 @@ class Fitter:
         """The calibration and the thresholds that these held-out margins call for."""
         data, gives = self.data, learner_named(settings.learner).gives
         # Rows are drawn evenly by weight, so that the probabilities are for the weighted mix.
-        ends, count = (
-            np.cumsum(data.extras.get("weight", np.ones(len(data)))[rows]),
-            min(len(rows), _MOST_CALIBRATION_ROWS),
-        )
+        ends, count = np.cumsum(data.weights[rows]), min(len(rows), _MOST_CALIBRATION_ROWS)
         drawn = np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
         rows, margins = rows[drawn], margins[drawn]
-        decision = Decision(data.labels, data.exclusive, {}, data.values, data.harmless, (), data.aliases)
+        decision, exclusive = data.decision, isinstance(data, ClassDataset)
         if settings.textbook and gives != "distances":
-            calibration = Calibration.plain(data.exclusive, margins.shape[1], squash=gives == "logits")
+            calibration = Calibration.plain(exclusive, margins.shape[1], squash=gives == "logits")
         else:
             calibration = calibrate(
-                margins, _outputs(data)[rows], data.exclusive, _PRIOR_SCALES[gives], settings.textbook
+                margins, data.outputs[rows], exclusive, prior_scale=_PRIOR_SCALES[gives], keep_order=settings.textbook
             )
         if not settings.textbook:
             decision = tune_thresholds(
@@ -108,15 +105,21 @@ class Fitter:
             "trained": datetime.now(UTC).date().isoformat(),
             "comity": __version__,
         }
-        rules = (parent.allow, parent.block) if parent and (decision.harmless or not decision.exclusive) else ()
-        language = Lexicon.learn(corpus, parent.language if parent else english())
-        return Model(settings.tokeniser, fit.export(), calibration, decision, language, provenance, *rules)
+        model = Model(
+            tokeniser=settings.tokeniser,
+            scorer=fit.export(),
+            calibration=calibration,
+            decision=decision,
+            language=Lexicon.learn(corpus, parent.language if parent else english()),
+            provenance=provenance,
+        )
+        return replace(model, allow=parent.allow, block=parent.block) if parent and decision.can_flag else model
 
     def _adapt(self, settings: TrainingOptions, parent: Model, columns: list[int]) -> Model:
         """Keep the parent's labels, verdicts and thresholds, so that its clients need no change."""
         data, weights = widened(parent, self.data, columns, settings.seed)
         rows, plain = np.arange(len(data)), settings.changed(class_weight="none", undersample=None)
-        task = Fitter(data)._task(plain, rows, rows[:0], 1, self.progress)
+        task = Fitter(data)._task(plain, rows, rows[:0], threads=1, progress=self.progress)
         with threadpool_limits(1, "blas"):
             fit = learner_named(settings.learner).fit(
                 replace(task, weights=(task.weights * weights).astype(np.float32))
@@ -152,7 +155,7 @@ class Fitter:
 
             started = time.perf_counter()
             report("", 0, 1)
-            fit = learner.fit(self._task(settings, *splits[index], threads // at_once, report))
+            fit = learner.fit(self._task(settings, *splits[index], threads=threads // at_once, progress=report))
             report("", 1, 1)
             return fit, time.perf_counter() - started
 
@@ -162,57 +165,52 @@ class Fitter:
         return list(fits), float(np.mean(seconds))
 
     def _task(
-        self, settings: TrainingOptions, train: NDArray, held_out: NDArray, threads: int, progress: Progress
+        self, settings: TrainingOptions, train: NDArray, held_out: NDArray, *, threads: int, progress: Progress
     ) -> Task:
         data = self.data
         if settings.undersample:
             train = train[_undersampled(data.targets[train], settings.undersample, settings.seed)]
-        targets = _outputs(data)[train]
+        targets = data.outputs[train]
         weights = _class_weights(data, train, settings.class_weight) * ~np.isnan(targets)
-        if "weight" in data.extras:
-            weights = weights * data.extras["weight"][train, None]
+        weights = weights * data.weights[train, None]
         # A few dozen texts share too few words for a minimum to leave any.
         features = settings.features if len(data) >= 100 else replace(settings.features, min_df=1)
         return Task(
-            self.texts,
-            train,
-            held_out,
-            np.nan_to_num(targets),
-            weights.astype(np.float32),
-            data.exclusive and targets.shape[1] > 1,
-            settings.params,
-            settings.tokeniser,
-            features,
-            settings.start_from,
-            start_outputs(settings.start_from, data) if settings.start_from else (),
-            settings.seed,
-            threads,
-            progress,
+            texts=self.texts,
+            train=train,
+            held_out=held_out,
+            targets=np.nan_to_num(targets),
+            weights=weights.astype(np.float32),
+            softmax=isinstance(data, ClassDataset) and targets.shape[1] > 1,
+            params=settings.params,
+            tokeniser=settings.tokeniser,
+            feature_settings=features,
+            start_from=settings.start_from,
+            start_outputs=start_outputs(settings.start_from, data) if settings.start_from else (),
+            seed=settings.seed,
+            threads=threads,
+            progress=progress,
         )
 
 
 def _gathered(splits: list[tuple[NDArray, NDArray]], fits: list[Fit], seconds: float) -> HeldOut:
     parts = [rows for _, rows in splits]
     folds = np.repeat(np.arange(len(parts)), [len(rows) for rows in parts])
-    return HeldOut(np.concatenate(parts), folds, np.concatenate([fit.margins for fit in fits]), seconds, fits[-1])
-
-
-def _outputs(data: Dataset) -> NDArray:
-    """The targets with a column per output of the scorer."""
-    return data.targets[:, 1:] if data.exclusive and len(data.labels) == 2 else data.targets
+    margins = np.concatenate([fit.margins for fit in fits])
+    return HeldOut(rows=np.concatenate(parts), folds=folds, margins=margins, seconds=seconds, fit=fits[-1])
 
 
 def _class_weights(data: Dataset, rows: NDArray, choice: str | dict[str, float]) -> NDArray:
     """A weight for each row (and, for independent labels, each column). By rarity, they average one."""
-    yes, no = data.targets[rows] >= 0.5, data.targets[rows] < 0.5
     if isinstance(choice, dict):
         given = {data.aliases.get(label, label): weight for label, weight in choice.items()}
         if strays := set(given) - set(data.labels):
             raise SettingsError(f"class_weight names {sorted(strays)}, but the labels are {list(data.labels)}.")
         for_yes = np.array([given.get(label, 1.0) for label in data.labels])
-        return yes @ for_yes[:, None] if data.exclusive else yes * for_yes + no
+        return data.weigh(rows, for_yes, np.ones_like(for_yes))
+    yes, no = data.targets[rows] >= 0.5, data.targets[rows] < 0.5
     for_yes, for_no = (side.sum(axis=0).clip(1) ** -CLASS_WEIGHTS[choice] for side in (yes, no))
-    weights = yes @ for_yes[:, None] if data.exclusive else yes * for_yes + no * for_no
+    weights = data.weigh(rows, for_yes, for_no)
     return weights * (weights > 0).sum(axis=0) / weights.sum(axis=0).clip(1e-12)
 
 

@@ -1,23 +1,18 @@
 """How good a set of predictions is. All measures come from each label's hits, false alarms and misses."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.errors import SettingsError
-from comity.model.decision import Decision
+from comity.model.decision import ClassDecision, Decision
 
 REJECTIONS, FALSE_ALARMS, MISSES, HITS = range(4)
 _UNKNOWN = 4
 _BOOTSTRAP_DRAWS = 1000
-
-
-def predicted_labels(choices: NDArray, decision: Decision) -> NDArray:
-    """`Decision.choose`'s result as a boolean column per label."""
-    columns = np.arange(len(decision.labels))
-    return choices[:, None] == columns if decision.exclusive else choices[:, None] >> columns & 1 == 1
 
 
 def outcomes(targets: NDArray, predicted: NDArray) -> NDArray:
@@ -62,6 +57,28 @@ def false_alarm_rate(counts: NDArray) -> NDArray:
     return counts[..., FALSE_ALARMS] / np.maximum(counts[..., FALSE_ALARMS] + counts[..., REJECTIONS], 1)
 
 
+def _macro_mean(values: NDArray, counts: NDArray) -> NDArray:
+    """Labels with no true case do not count."""
+    occurs = counts[..., HITS] + counts[..., MISSES] > 0
+    return (values * occurs).sum(axis=-1) / np.maximum(occurs.sum(axis=-1), 1)
+
+
+def _share(cases: NDArray, counts: NDArray) -> NDArray:
+    return cases / np.maximum(counts.sum(axis=-1), 1)
+
+
+_OF_CLASSES: dict[str, Callable[[NDArray], NDArray]] = {
+    "macro-f1": lambda counts: _macro_mean(f1(counts), counts),
+    "balanced-accuracy": lambda counts: _macro_mean(recall(counts), counts),
+    "accuracy": lambda counts: _share(counts[..., HITS], counts).sum(axis=-1),
+}
+# An independent label is also right where it is rightly absent.
+_OF_LABELS = _OF_CLASSES | {
+    "balanced-accuracy": lambda counts: _macro_mean((recall(counts) + 1 - false_alarm_rate(counts)) / 2, counts),
+    "accuracy": lambda counts: _share(counts[..., HITS] + counts[..., REJECTIONS], counts).mean(axis=-1),
+}
+
+
 @dataclass(frozen=True)
 class Measure:
     """macro-f1, balanced-accuracy, accuracy, or recall:LABEL@PRECISION."""
@@ -73,7 +90,7 @@ class Measure:
     @classmethod
     def parse(cls, text: str) -> "Measure":
         name = text.lower().replace("_", "-")
-        if name in ("macro-f1", "balanced-accuracy", "accuracy"):
+        if name in _OF_CLASSES:
             return cls(name)
         if match := re.fullmatch(r"recall:(.+)@(0?\.\d+|1(?:\.0*)?)", text):
             return cls(text, match[1], float(match[2]))
@@ -82,21 +99,13 @@ class Measure:
         )
 
     def __call__(self, counts: NDArray, decision: Decision) -> NDArray:
-        """The measure of a tally, or of each of many. Labels with no true case do not count in a mean."""
+        """The measure of a tally, or of each of many."""
         if self.label is not None:
             own = counts[..., decision.column(self.label), :]
             # Falling short of the precision costs in step with the shortfall, so that near misses still rank.
             return recall(own) * np.minimum(precision(own) / max(self.least_precision, 1e-9), 1) ** 8
-        rows = np.maximum(counts.sum(axis=-1), 1)
-        if self.name == "accuracy":
-            right = (counts[..., HITS] + (0 if decision.exclusive else counts[..., REJECTIONS])) / rows
-            return right.sum(axis=-1) if decision.exclusive else right.mean(axis=-1)
-        if self.name == "macro-f1":
-            values = f1(counts)
-        else:
-            values = recall(counts) if decision.exclusive else (recall(counts) + 1 - false_alarm_rate(counts)) / 2
-        occurs = counts[..., HITS] + counts[..., MISSES] > 0
-        return (values * occurs).sum(axis=-1) / np.maximum(occurs.sum(axis=-1), 1)
+        measures = _OF_CLASSES if isinstance(decision, ClassDecision) else _OF_LABELS
+        return measures[self.name](counts)
 
 
 def threshold_for(scores: NDArray, truth: NDArray, goal: str, wanted: float) -> float | None:

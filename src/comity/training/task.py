@@ -56,7 +56,15 @@ class Texts:
         return self._features.get((tokeniser, settings, train.tobytes(), held_out.tobytes()), make)
 
 
-@dataclass(frozen=True)
+class Start(NamedTuple):
+    """The output of a parent model that a new output begins as, with a scale and a shift."""
+
+    output: int
+    scale: float
+    shift: float
+
+
+@dataclass(frozen=True, kw_only=True)
 class Task:
     """One fit. `targets` and `weights` have a row per `train` row and a column per output.
 
@@ -73,8 +81,7 @@ class Task:
     tokeniser: Tokeniser = Tokeniser()
     feature_settings: FeatureOptions = FeatureOptions()
     start_from: Model | None = None
-    start_outputs: tuple[tuple[int, float, float], ...] = ()
-    """For each output, the output of `start_from` that it begins as, with a scale and a shift."""
+    start_outputs: tuple[Start, ...] = ()
     seed: int = 0
     threads: int = 1
     progress: Progress = silent

@@ -1,14 +1,16 @@
 """Calibration and thresholds, fitted on margins of rows that the learner did not see."""
 
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.model.calibration import Calibration
-from comity.model.decision import Decision
+from comity.model.decision import ClassDecision, Decision
 from comity.training.metrics import Measure, threshold_for
 
+AnyDecision = TypeVar("AnyDecision", bound=Decision)
 _GRID = np.array([5, 10, *range(20, 1000, 20)]) / 1000
 _FEW_ROWS = 100
 """With fewer, a tuned threshold is mostly noise."""
@@ -76,51 +78,77 @@ def _newton(margins: NDArray, targets: NDArray, prior_scale: float, keep_order: 
     return point[:classes], point[classes:]
 
 
-def tune_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measure: Measure) -> Decision:
-    """Thresholds that maximise the measure. Rarer classes are tried first, and the commonest gets the rest."""
-    truth, labels = targets >= 0.5, decision.labels
-    if len(scores) < _FEW_ROWS:
-        return (
-            decision
-            if decision.exclusive
-            else decision.with_thresholds(dict.fromkeys(labels, 0.5) | decision.thresholds)
-        )
-    order, fixed = np.argsort(truth.sum(axis=0), kind="stable").tolist(), {}
-    if measure.label is not None:
-        column = decision.column(measure.label)
-        known = ~np.isnan(targets[:, column])
-        found = threshold_for(scores[known, column], truth[known, column], "precision", measure.least_precision)
-        fixed, measure = {column: 1.0 if found is None else found}, Measure("macro-f1")
-        order.sort(key=lambda other: other != column)
-    if not decision.exclusive:
-        thresholds = {}
-        for column in range(len(labels)):
-            known = ~np.isnan(targets[:, column])
-            taken = _taken_at_each_threshold(scores[known, column], truth[known, column].astype(np.int64), 2)
-            (alarms, hits), (rejections, misses) = (taken.T, (np.bincount(truth[known, column], minlength=2) - taken).T)
-            thresholds[column] = _best(measure(np.stack([rejections, alarms, misses, hits], axis=1)[:, None], decision))
-        return replace(decision, thresholds={labels[column]: value for column, value in (thresholds | fixed).items()})
+def tune_thresholds(scores: NDArray, targets: NDArray, decision: AnyDecision, measure: Measure) -> AnyDecision:
+    """The decision with thresholds that maximise the measure."""
+    tune = _class_thresholds if isinstance(decision, ClassDecision) else _label_thresholds
+    return replace(decision, thresholds=tune(scores, targets, decision, measure))
 
-    if len(labels) == 2 and decision.harmless and not fixed:
-        order.sort(key=lambda column: labels[column] == decision.harmless)
-    thresholds, classes, size = dict.fromkeys(order[:-1], 0.5) | fixed, truth.argmax(axis=1), len(labels)
-    for column in [column for column in order[:-1] if column not in fixed] * min(size - 1, 2):
-        # Rows that reach this label go either to it, or to where they would go if it took none.
-        others = replace(decision, thresholds={labels[other]: value for other, value in thresholds.items()})
-        muted = scores.copy()
-        muted[:, column] = -1
-        otherwise = others.choose(muted)
-        reaches = ~np.isin(otherwise, order[: order.index(column)])
-        cells = classes * size + otherwise
-        taken = _taken_at_each_threshold(scores[reaches, column], cells[reaches], size**2).reshape(-1, size, size)
-        matrices = np.bincount(cells, minlength=size**2).reshape(size, size) - taken
-        matrices[:, :, column] += taken.sum(axis=2)
-        hits = np.einsum("tii->ti", matrices)
-        alarms, misses = matrices.sum(axis=1) - hits, matrices.sum(axis=2) - hits
-        thresholds[column] = _best(
-            measure(np.stack([len(scores) - hits - alarms - misses, alarms, misses, hits], axis=2), decision)
-        )
-    return replace(decision, thresholds={labels[column]: value for column, value in thresholds.items()})
+
+def _label_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measure: Measure) -> dict[str, float]:
+    if len(scores) < _FEW_ROWS:
+        return dict.fromkeys(decision.labels, 0.5) | decision.thresholds
+    fixed, measure = _meet_precision(scores, targets, decision, measure)
+    thresholds = {}
+    for column in range(len(decision.labels)):
+        known = ~np.isnan(targets[:, column])
+        thresholds[column] = _best(measure(_label_tallies(scores[known, column], targets[known, column]), decision))
+    return _by_label(thresholds | fixed, decision)
+
+
+def _class_thresholds(scores: NDArray, targets: NDArray, decision: Decision, measure: Measure) -> dict[str, float]:
+    """Rarer classes are tried first, and the commonest gets the rest."""
+    if len(scores) < _FEW_ROWS:
+        return decision.thresholds
+    fixed, measure = _meet_precision(scores, targets, decision, measure)
+    truth, labels = targets >= 0.5, decision.labels
+    order = sorted(np.argsort(truth.sum(axis=0), kind="stable").tolist(), key=lambda column: column not in fixed)
+    if len(labels) == 2 and not fixed:
+        order.sort(key=lambda column: labels[column] == decision.harmless_label)
+    thresholds, classes = dict.fromkeys(order[:-1], 0.5) | fixed, truth.argmax(axis=1)
+    for column in [column for column in order[:-1] if column not in fixed] * min(len(labels) - 1, 2):
+        so_far = replace(decision, thresholds=_by_label(thresholds, decision))
+        tallies = _class_tallies(scores, classes, so_far, column, earlier=order[: order.index(column)])
+        thresholds[column] = _best(measure(tallies, decision))
+    return _by_label(thresholds, decision)
+
+
+def _meet_precision(
+    scores: NDArray, targets: NDArray, decision: Decision, measure: Measure
+) -> tuple[dict[int, float], Measure]:
+    """The threshold that the measure's least precision fixes, if it has one; and the measure for the others."""
+    if measure.label is None:
+        return {}, measure
+    column = decision.column(measure.label)
+    known = ~np.isnan(targets[:, column])
+    found = threshold_for(scores[known, column], targets[known, column] >= 0.5, "precision", measure.least_precision)
+    return {column: 1.0 if found is None else found}, Measure("macro-f1")
+
+
+def _by_label(thresholds: dict[int, float], decision: Decision) -> dict[str, float]:
+    return {decision.labels[column]: threshold for column, threshold in thresholds.items()}
+
+
+def _label_tallies(scores: NDArray, targets: NDArray) -> NDArray:
+    """One label's tally at each threshold of the grid."""
+    truth = (targets >= 0.5).astype(np.int64)
+    taken = _taken_at_each_threshold(scores, truth, 2)
+    (alarms, hits), (rejections, misses) = taken.T, (np.bincount(truth, minlength=2) - taken).T
+    return np.stack([rejections, alarms, misses, hits], axis=1)[:, None]
+
+
+def _class_tallies(scores: NDArray, classes: NDArray, decision: Decision, column: int, earlier: list[int]) -> NDArray:
+    """Every class's tally as one column's threshold runs over the grid. The `earlier` columns are tried before it."""
+    # Rows that reach this class go either to it, or to where they would go if it took none.
+    size, muted = len(decision.labels), scores.copy()
+    muted[:, column] = -1
+    otherwise = decision.choose(muted)
+    reaches, cells = ~np.isin(otherwise, earlier), classes * size + otherwise
+    taken = _taken_at_each_threshold(scores[reaches, column], cells[reaches], size**2).reshape(-1, size, size)
+    matrices = np.bincount(cells, minlength=size**2).reshape(size, size) - taken
+    matrices[:, :, column] += taken.sum(axis=2)
+    hits = np.einsum("tii->ti", matrices)
+    alarms, misses = matrices.sum(axis=1) - hits, matrices.sum(axis=2) - hits
+    return np.stack([len(scores) - hits - alarms - misses, alarms, misses, hits], axis=2)
 
 
 def _taken_at_each_threshold(scores: NDArray, kinds: NDArray, count: int) -> NDArray:
