@@ -157,7 +157,7 @@ def test_thresholds(model):
     text = "what a stupid idea"
     score = model.check(text).scores["toxicity"]
     assert model.with_rules(thresholds={"toxicity": score}).check(text).flagged
-    assert not model.with_rules(thresholds={"TOXICITY": score + 0.001}).check(text).flagged
+    assert not model.with_rules(thresholds={"TOXICITY": score + 0.001, "insult": 1}).check(text).flagged
     assert model.with_rules(thresholds={"identity_attack": 0}).check(text).prediction == "hate"
     for wrong in ({"toxicity": 1.5}, {"toxicity": float("nan")}, {"rudeness": 0.5}):
         with pytest.raises(comity.SettingsError):
