@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import Bounds, minimize
 
 from comity.model.calibration import Calibration
 from comity.model.decision import ClassDecision, Decision
@@ -26,12 +27,12 @@ def calibrate(
     """
     outputs = margins.shape[1]
     if exclusive and outputs > 1:
-        scale, shift = _newton(margins.T, targets.T, prior_scale, keep_order)
+        scale, shift = _fit_softmax(margins.T, targets.T, prior_scale, keep_order)
     else:
         lines = []
         for margin, target in zip(margins.T, targets.T, strict=True):
             margin, target = margin[~np.isnan(target)], target[~np.isnan(target)]
-            scale, shift = _newton(
+            scale, shift = _fit_softmax(
                 np.array([0 * margin, margin]), np.array([1 - target, target]), prior_scale, keep_order
             )
             lines.append((scale[1], shift[1] - shift[0]))
@@ -39,43 +40,43 @@ def calibrate(
     return Calibration(exclusive, tuple(scale.tolist()), tuple(shift.tolist()))
 
 
-def _newton(margins: NDArray, targets: NDArray, prior_scale: float, keep_order: bool) -> tuple[NDArray, NDArray]:
+def _fit_softmax(margins: NDArray, targets: NDArray, prior_scale: float, keep_order: bool) -> tuple[NDArray, NDArray]:
     """Minimise the cross-entropy of softmax(scale * margins + shift). Arrays have a row per class."""
     classes = len(margins)
     margins, targets = np.ascontiguousarray(margins, np.float64), np.ascontiguousarray(targets, np.float64)
-    inputs = np.vstack([margins, np.ones_like(margins)])
     prior = np.repeat([prior_scale, 0.0], classes)
     pull = np.repeat([1 / prior_scale**2, 0.5], classes)
+    observed = np.append(np.einsum("ij,ij->i", targets, margins), targets.sum(axis=1))
+    start = prior / max(1.0, prior_scale * float(np.abs(margins).sum()) / max(margins.size, 1) / 2)
+    # The optimiser moves along these directions, sized so that the loss curves about equally along each.
     basis = np.repeat([[1.0], [0.0]], classes, axis=0) if keep_order else np.eye(2 * classes)
-    same_class = np.tile(np.eye(classes), (2, 2))
+    curvature = 0.1 * np.append((margins**2).sum(axis=1), np.full(classes, margins.shape[1])) + pull
+    basis /= np.sqrt(curvature @ basis)
 
-    def loss_at(point: NDArray) -> tuple[float, NDArray]:
+    def loss_and_gradient(position: NDArray) -> tuple[float, NDArray]:
+        point = basis @ position
         logits = point[:classes, None] * margins + point[classes:, None]
-        logits -= logits.max(axis=0, initial=-np.inf)
-        odds = np.exp(logits)
+        largest = logits.max(axis=0)
+        odds = np.exp(logits - largest)
         totals = odds.sum(axis=0)
-        return np.log(totals).sum() - (targets * logits).sum() + pull @ (point - prior) ** 2 / 2, odds / totals
+        scores = odds / totals
+        expected = np.append(np.einsum("ij,ij->i", scores, margins), scores.sum(axis=1))
+        loss = (np.log(totals) + largest).sum() - observed @ point + pull @ (point - prior) ** 2 / 2
+        return loss, (expected - observed + pull * (point - prior)) @ basis
 
-    point = prior / max(1.0, prior_scale * float(np.abs(margins).sum()) / max(margins.size, 1) / 2)
-    loss, scores = loss_at(point)
-    for _ in range(50):
-        weighted = inputs * np.vstack([scores, scores])
-        gradient = weighted.sum(axis=1) - (inputs * np.vstack([targets, targets])).sum(axis=1) + pull * (point - prior)
-        hessian = same_class * (weighted @ inputs.T) - weighted @ weighted.T + np.diag(pull)
-        step = basis @ np.linalg.solve(basis.T @ hessian @ basis, basis.T @ gradient)
-        if step @ gradient < 1e-2:
-            break
-        for _ in range(20):
-            candidate = point - step
-            candidate[:classes] = candidate[:classes].clip(1e-3 * prior_scale)  # never turn a margin around
-            new_loss, new_scores = loss_at(candidate)
-            if new_loss < loss:
-                break
-            step /= 2
-        else:
-            break
-        point, loss, scores = candidate, new_loss, new_scores
-    return point[:classes], point[classes:]
+    lowest = np.repeat([1e-3 * prior_scale, -np.inf], classes)  # never turn a margin around
+    units = basis.diagonal()
+    bounds = Bounds(lowest[: len(units)] / units, np.inf)
+    found = minimize(
+        loss_and_gradient,
+        start[: len(units)] / units,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"gtol": 1e-3, "maxcor": 30},
+    )
+    scale, shift = np.split(basis @ found.x, 2)
+    return scale, shift
 
 
 def tune_thresholds(scores: NDArray, targets: NDArray, decision: AnyDecision, measure: Measure) -> AnyDecision:
