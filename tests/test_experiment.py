@@ -185,3 +185,17 @@ def test_a_spent_budget_still_gives_a_model():
     result = comity.compare(EXAMPLES, tune=True, budget=0)
     assert "Best of 1 candidates" in result.comparison.notes[0]
     assert "time budget ran out" in result.comparison.notes[-1]
+
+
+@pytest.mark.parametrize(("label", "verdict"), [("identity_attack", "hate"), ("threat", "offensive")])
+def test_evaluation_counts_whatever_label_flags(model, label, verdict):
+    strict = model.with_rules(thresholds=dict.fromkeys(model.labels, 1) | {label: 0})
+    texts = ["The bus is late again.", "We had soup for lunch.", "It may rain on Monday."]
+    assert strict.check_many(texts).predictions == [verdict] * 3
+
+    def recall(classes, of, **options):
+        return comity.evaluate(strict, {"text": texts, **classes}, **options).per_label[of]["recall"].value
+
+    assert recall({"removed": [1, 1, 0]}, "1", label="removed") == 1
+    assert recall({"toxicity": [1, 1, 0]}, "1", label="toxicity") == 0
+    assert recall({"label": ["hate", "offensive", "neither"]}, verdict) == 1

@@ -12,6 +12,7 @@ from sklearn.svm import LinearSVC
 
 import comity
 from comity import Censor
+from comity.datasets.dataset import PerRow
 from comity.report.figures import save_figure
 from comity.text.tokens import Tokeniser
 
@@ -103,9 +104,8 @@ def folder(tmp_path_factory):
         for row, (text, label) in enumerate(zip(TEXTS, LABELS, strict=True))
     ]
     labels = [MARKUP if (label == "rude") != (row % 15 == 0) else "ok" for row, label in enumerate(LABELS)]
-    data = comity.Dataset.of(
-        texts, labels, source=MARKUP, extras={"group": np.array([MARKUP, "bullshit"])[np.arange(len(texts)) % 2]}
-    )
+    per_row = PerRow(number=np.arange(len(texts)) + 1, group=np.array([MARKUP, "bullshit"])[np.arange(len(texts)) % 2])
+    data = comity.Dataset.of(texts, labels, source=MARKUP, per_row=per_row)
     comity.compare(data, learners=["svm"], lemmas=False, output=folder, command=f"comity compare {MARKUP}")
     return folder
 
