@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import comity
 from comity import read_dataset
+from comity.datasets.labelled import DataOptions
 from comity.datasets.labels import tidy
 
 
@@ -130,3 +131,7 @@ def test_the_summary_says_what_matters():
 def test_labels_that_cannot_be_learnt(labels, message):
     with pytest.raises(comity.DataError, match=message):
         comity.train(TEXTS, labels)
+
+
+def test_every_reading_option_can_be_passed_on():
+    assert set(DataOptions.__annotations__) == set(read_dataset.__kwdefaults__)

@@ -1,27 +1,27 @@
 """`train`, `compare` and `evaluate`: from whatever holds the data to results and their files."""
 
-import inspect
 import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from comity.datasets.dataset import Dataset
-from comity.datasets.labelled import read_dataset
+from comity.datasets.labelled import DataOptions, read_dataset
 from comity.errors import SettingsError
 from comity.experiment import evaluation, holdout
 from comity.experiment.breakdowns import IDENTITY_TERMS
+from comity.experiment.comparison import SearchOptions
 from comity.experiment.evaluation import Evaluation
 from comity.experiment.holdout import Training
 from comity.model.model import Model, load
 from comity.progress import Progress, silent
 from comity.report.censor import Censor
+from comity.training.options import Overrides
 
-_READING = frozenset(inspect.signature(read_dataset).parameters) - {"data"}
 PathLike = str | os.PathLike[str]
 
 
@@ -35,6 +35,7 @@ def train(
     budget: float | None = None,
     output: PathLike | None = None,
     test_share: float = 0.2,
+    sample: int | None = None,
     threads: int | None = None,
     progress: Progress = silent,
     **options: Any,
@@ -42,27 +43,27 @@ def train(
     """Train a model, measure it on held-out rows, refit it, and save it as `output` if that is given.
 
     `data` is a file, a data frame or a Dataset; or texts, with their `labels`. `options` are those of
-    `read_dataset`, `sample`, and the settings of `TextClassifier`. With `tune` or a `grid` it first searches
-    as `compare` does, among all learners unless one is named.
+    `read_dataset`, and the settings of `TextClassifier`. `sample` is a number of rows to use. With `tune` or a
+    `grid` it first searches as `compare` does, among all learners unless one is named.
 
     >>> train("examples/comments.csv", learner="bayes").model.check("Nobody asked you, fool.").prediction
     'rude'
     """
     if output is not None and Path(output).is_dir():
         raise SettingsError(f"{output} is a folder. Give a file name for the model, such as forum.comity.")
-    dataset, search = as_dataset(data, labels, options), None
+    reading, settings = _divided(options)
+    dataset = _dataset(data, labels, reading, sample=sample, seed=settings.get("seed", 0))
     journal = None if output is None else Path(output).with_name(f".{Path(output).name}.search")
-    if tune or grid is not None:
-        search = {
-            "learners": [learner] if learner else (),
-            "tune": True,
-            "grid": grid,
-            "budget": budget,
-            "journal": journal,
-        }
-    else:
-        options["learner"] = learner
-    result = holdout.train(dataset, options, search=search, test_share=test_share, threads=threads, progress=progress)
+    search = SearchOptions(learners=[learner] if learner else (), tune=True, grid=grid, budget=budget, journal=journal)
+    result = holdout.train(
+        dataset,
+        Overrides.of(**settings),
+        learner=learner,
+        search=search if tune or grid is not None else None,
+        test_share=test_share,
+        threads=threads,
+        progress=progress,
+    )
     if output is not None:
         result.model.save(output)
         if journal and result.comparison and result.comparison.is_complete:
@@ -82,6 +83,7 @@ def compare(
     censor: bool | Censor = True,
     command: str | None = None,
     test_share: float = 0.2,
+    sample: int | None = None,
     threads: int | None = None,
     progress: Progress = silent,
     **options: Any,
@@ -93,9 +95,12 @@ def compare(
     """
     journal = None if output is None else _folder(output) / ".search"
     learners = [learners] if isinstance(learners, str) else learners
-    search = {"learners": learners, "tune": tune, "grid": grid, "budget": budget, "journal": journal}
-    dataset = as_dataset(data, labels, options)
-    result = holdout.train(dataset, options, search=search, test_share=test_share, threads=threads, progress=progress)
+    search = SearchOptions(learners=learners, tune=tune, grid=grid, budget=budget, journal=journal)
+    reading, settings = _divided(options)
+    dataset = _dataset(data, labels, reading, sample=sample, seed=settings.get("seed", 0))
+    result = holdout.train(
+        dataset, Overrides.of(**settings), search=search, test_share=test_share, threads=threads, progress=progress
+    )
     if output is not None:
         from comity.report.page import write_report
 
@@ -104,11 +109,11 @@ def compare(
         write_report(
             Path(output),
             result.evaluation,
-            result.comparison,
-            result.data_summary,
-            Censor.of(censor),
-            command,
-            progress,
+            comparison=result.comparison,
+            data_summary=result.data_summary,
+            censor=Censor.of(censor),
+            command=command,
+            progress=progress,
         )
     return result
 
@@ -125,6 +130,7 @@ def evaluate(
     censor: bool | Censor = True,
     command: str | None = None,
     seed: int = 0,
+    sample: int | None = None,
     threads: int | None = None,
     progress: Progress = silent,
     **options: Any,
@@ -136,9 +142,10 @@ def evaluate(
     """
     model = load(getattr(model, "model_", model))
     folder = None if output is None else _folder(output)
-    everything = as_dataset(data, labels, options, seed)
-    if options:
-        raise SettingsError(f"evaluate has no option {', '.join(options)}.")
+    reading, unknown = _divided(options)
+    everything = _dataset(data, labels, reading, sample=sample, seed=seed)
+    if unknown:
+        raise SettingsError(f"evaluate has no option {', '.join(unknown)}.")
     rows = everything.split(seed)[1] if everything.has_own_split else everything
     notes = []
     if precision or recall:
@@ -156,19 +163,32 @@ def evaluate(
     if folder:
         from comity.report.page import write_report
 
-        write_report(folder, result, None, everything.summary(), Censor.of(censor), command, progress)
+        write_report(
+            folder,
+            result,
+            data_summary=everything.summary(),
+            censor=Censor.of(censor),
+            command=command,
+            progress=progress,
+        )
     return result
 
 
-def as_dataset(data: Any, labels: Any, options: dict[str, Any], seed: int | None = None) -> Dataset:
-    """Takes the options that concern the data out of `options`."""
-    reading = {name: options.pop(name) for name in _READING & set(options)}
-    if not isinstance(data, Dataset):
-        data = read_dataset(data, **reading) if labels is None else Dataset.of(data, labels, **reading)
-    elif reading or labels is not None:
-        raise SettingsError("A Dataset has been read already: give labels and reading options to read_dataset.")
-    size = options.pop("sample", None)
-    return data if size is None else data.sample(size, options.get("seed", 0) if seed is None else seed)
+def _dataset(data: Any, labels: Any, reading: DataOptions, *, sample: int | None, seed: int) -> Dataset:
+    if isinstance(data, Dataset):
+        if reading or labels is not None:
+            raise SettingsError("A Dataset has been read already: give labels and reading options to read_dataset.")
+    elif labels is None:
+        data = read_dataset(data, **reading)
+    else:
+        data = Dataset.of(data, labels, **cast(dict[str, Any], reading))  # it refuses the options about files
+    return data if sample is None else data.sample(sample, seed)
+
+
+def _divided(options: dict[str, Any]) -> tuple[DataOptions, dict[str, Any]]:
+    """The options about the data, and the rest."""
+    reading = {name: value for name, value in options.items() if name in DataOptions.__optional_keys__}
+    return cast(DataOptions, reading), {name: value for name, value in options.items() if name not in reading}
 
 
 def _folder(path: PathLike) -> Path:

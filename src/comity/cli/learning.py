@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from comity.cli import options
-from comity.cli.options import Json, ModelName, Threads, listing, pairs, ruled_model, with_groups
+from comity.cli.options import Json, Labelling, ModelName, Settings, Threads, listing, pairs, ruled_model, with_groups
 from comity.cli.terminal import progress_bar, say, show
 from comity.training.learners import NAMES
 
@@ -21,13 +21,15 @@ if TYPE_CHECKING:
 Files = Annotated[
     list[str], Argument(metavar="FILE...", help="Labelled files, globs or folders; '-' is standard input.")
 ]
-_GROUPS: dict[str, Any] = {"labelling": options.labelling, "reading": options.reading}
+_GROUPS: dict[str, Any] = {"labelling": Labelling, "reading": options.reading}
 
 
-def _dataset(files: list[str], reading: dict[str, Any], seed: int) -> "Dataset":
-    from comity.api import as_dataset
+def _dataset(files: list[str], labelling: Labelling, reading: dict[str, Any], seed: int) -> "Dataset":
+    from comity.datasets.labelled import read_dataset
 
-    data = as_dataset(files, None, reading, seed)
+    data = read_dataset(files, **labelling.keywords(), **reading)
+    if labelling.sample is not None:
+        data = data.sample(labelling.sample, seed)
     for line in data.summary():
         say(line)
     return data
@@ -53,13 +55,13 @@ def _command() -> str:
     return shlex.join(["comity", *sys.argv[1:]])
 
 
-@with_groups(**_GROUPS, settings=options.settings)
+@with_groups(**_GROUPS, settings=Settings)
 def train(
     files: Files,
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to save the model.")],
-    labelling: dict[str, Any],
+    labelling: Labelling,
     reading: dict[str, Any],
-    settings: dict[str, Any],
+    settings: Settings,
     learner: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(NAMES)}. Default: svm.")] = None,
     threads: Threads = None,
 ) -> None:
@@ -74,22 +76,23 @@ def train(
     from comity import api
 
     options.refuse_data_name(output)
-    data = _dataset(files, labelling | reading, settings.get("seed", 0))
+    keywords = settings.keywords()
+    data = _dataset(files, labelling, reading, settings.seed or 0)
     with progress_bar() as progress:
-        result = api.train(data, learner=learner, output=output, threads=threads, progress=progress, **settings)
+        result = api.train(data, learner=learner, output=output, threads=threads, progress=progress, **keywords)
     _show_training(result)
     say(f"Saved {output}.")
 
 
-@with_groups(**_GROUPS, settings=options.settings, masking=options.censoring)
+@with_groups(**_GROUPS, settings=Settings, masking=options.censoring)
 def compare(
     files: Files,
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="The folder for the report and the best model.")
     ],
-    labelling: dict[str, Any],
+    labelling: Labelling,
     reading: dict[str, Any],
-    settings: dict[str, Any],
+    settings: Settings,
     masking: "Censor",
     learner: Annotated[
         list[str] | None, Option(metavar="NAME", help="The learners to compare. Default: all but transformer.")
@@ -107,7 +110,8 @@ def compare(
     """
     from comity import api
 
-    data = _dataset(files, labelling | reading, settings.get("seed", 0))
+    keywords = settings.keywords()
+    data = _dataset(files, labelling, reading, settings.seed or 0)
     with progress_bar() as progress:
         result = api.compare(
             data,
@@ -117,7 +121,7 @@ def compare(
             command=_command(),
             threads=threads,
             progress=progress,
-            **settings,
+            **keywords,
         )
     _show_training(result)
     say(f"Saved {output / 'best.comity'}. The report is {output / 'report.html'}.")
@@ -126,7 +130,7 @@ def compare(
 @with_groups(**_GROUPS, rules=options.rules, masking=options.censoring)
 def evaluate(
     files: Files,
-    labelling: dict[str, Any],
+    labelling: Labelling,
     reading: dict[str, Any],
     rules: dict[str, Any],
     masking: "Censor",
@@ -158,7 +162,7 @@ def evaluate(
         options.refuse_data_name(save_model)
     loaded = ruled_model(model, rules)
     goals = {"precision": pairs(precision, "--precision", float), "recall": pairs(recall, "--recall", float)}
-    data, chosen = _dataset(files, labelling | reading, seed), options.given(terms=listing(terms), **goals)
+    data, chosen = _dataset(files, labelling, reading, seed), options.given(terms=listing(terms), **goals)
     with progress_bar() as progress:
         result = api.evaluate(
             loaded,

@@ -1,8 +1,9 @@
-"""Options that several commands share. A group is a function from its options to what they mean."""
+"""Options that commands share. A group is a dataclass of options, or a function from them to what they mean."""
 
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -128,101 +129,104 @@ def reading(
     return given(format=input_format, encoding=encoding, delimiter=delimiter, sheet=sheet)
 
 
-def labelling(
-    text: Text = None,
+@dataclass(frozen=True, kw_only=True)
+class Labelling:
+    """Which rows and columns of a file to use, and what its labels mean."""
+
+    text: Text = None
     label: Annotated[
         list[str] | None, Option(metavar="COL", help="The label column. Repeat it for independent labels.")
-    ] = None,
+    ] = None
     names: Annotated[
         list[str] | None, Option(metavar="VALUE=NAME", help="Display names for classes: 0=hate,1=offensive.")
-    ] = None,
+    ] = None
     harmless: Annotated[
         str | None, Option(metavar="CLASS", help="The class that is not flagged, if its name does not say so.")
-    ] = None,
+    ] = None
     split: Annotated[
         str | None, Option(metavar="COL", help="A column of train, dev and test, or 'none'. Default: split.")
-    ] = None,
-    where: Annotated[list[str] | None, Option(metavar="COL=VALUE", help="Use only these rows.")] = None,
-    sample: Annotated[int | None, Option(min=1, metavar="N", help="Use a stratified sample, for a quick look.")] = None,
-    ratings: Annotated[Path | None, Option(metavar="FILE", help="A second file, with a row per rater.")] = None,
-    on: Annotated[
-        list[str] | None, Option(metavar="COL", help="The columns that tie a text's ratings together.")
-    ] = None,
+    ] = None
+    where: Annotated[list[str] | None, Option(metavar="COL=VALUE", help="Use only these rows.")] = None
+    sample: Annotated[int | None, Option(min=1, metavar="N", help="Use a stratified sample, for a quick look.")] = None
+    ratings: Annotated[Path | None, Option(metavar="FILE", help="A second file, with a row per rater.")] = None
+    on: Annotated[list[str] | None, Option(metavar="COL", help="The columns that tie a text's ratings together.")] = (
+        None
+    )
     aggregate: Annotated[
         str | None, Option(metavar="HOW", help="Combine ratings by sum (negative is toxic), mean or majority.")
-    ] = None,
-    votes: Annotated[
-        list[str] | None, Option(metavar="COL", help="Columns of vote counts, for rater agreement.")
-    ] = None,
-    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights for training.")] = None,
+    ] = None
+    votes: Annotated[list[str] | None, Option(metavar="COL", help="Columns of vote counts, for rater agreement.")] = (
+        None
+    )
+    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights for training.")] = None
     by: Annotated[
         str | None, Option(metavar="COL", help="Break results down by this column, not by identity term.")
-    ] = None,
-) -> dict[str, Any]:
-    lists = {
-        "on": listing(on),
-        "votes": listing(votes),
-        "names": pairs(names, "--names"),
-        "where": pairs(where, "--where"),
-    }
-    return given(
-        text=text,
-        label=label,
-        harmless=harmless,
-        split=split,
-        sample=sample,
-        ratings=ratings,
-        aggregate=aggregate,
-        weight=weight,
-        by=by,
-        **lists,
+    ] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For `read_dataset`."""
+        return given(
+            text=self.text,
+            label=self.label,
+            names=pairs(self.names, "--names"),
+            harmless=self.harmless,
+            split=self.split,
+            where=pairs(self.where, "--where"),
+            ratings=self.ratings,
+            on=listing(self.on),
+            aggregate=self.aggregate,
+            votes=listing(self.votes),
+            weight=self.weight,
+            by=self.by,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How to train."""
+
+    tune: Annotated[bool, Option("--tune", help="Search for better settings by cross-validation.")] = False
+    grid: Annotated[str | None, Option(metavar="JSON", help="Your own grid, or a file of it: '{\"C\": [0.1, 1]}'.")] = (
+        None
     )
-
-
-def settings(
-    tune: Annotated[bool, Option("--tune", help="Search for better settings by cross-validation.")] = False,
-    grid: Annotated[
-        str | None, Option(metavar="JSON", help="Your own grid, or a file of it: '{\"C\": [0.1, 1]}'.")
-    ] = None,
     budget: Annotated[
         float | None, Option(min=0, metavar="SECONDS", help="Start no candidate after this. Default with --tune: 600.")
-    ] = None,
+    ] = None
     measure: Annotated[
         str | None,
         Option(metavar="NAME", help="macro-f1 (default), balanced-accuracy, accuracy, or recall:LABEL@PRECISION."),
-    ] = None,
-    start_from: Annotated[str | None, Option(metavar="MODEL", help="Adapt this network, such as 'default'.")] = None,
-    weighting: Annotated[str | None, Option(metavar="NAME", help="counts, tfidf or log-tfidf (default).")] = None,
-    ngrams: Annotated[str | None, Option(metavar="RANGE", help="Word n-grams, within 1-3. Default: 1-2.")] = None,
-    char_ngrams: Annotated[str | None, Option(metavar="RANGE", help="Character n-grams, or 'none'.")] = None,
-    min_df: Annotated[int | None, Option(metavar="N", help="Texts that a feature must occur in. Default: 2.")] = None,
-    stop_words: Annotated[str | None, Option(metavar="LIST", help="none (default), english, or a file.")] = None,
+    ] = None
+    start_from: Annotated[str | None, Option(metavar="MODEL", help="Adapt this network, such as 'default'.")] = None
+    weighting: Annotated[str | None, Option(metavar="NAME", help="counts, tfidf or log-tfidf (default).")] = None
+    ngrams: Annotated[str | None, Option(metavar="RANGE", help="Word n-grams, within 1-3. Default: 1-2.")] = None
+    char_ngrams: Annotated[str | None, Option(metavar="RANGE", help="Character n-grams, or 'none'.")] = None
+    min_df: Annotated[int | None, Option(metavar="N", help="Texts that a feature must occur in. Default: 2.")] = None
+    stop_words: Annotated[str | None, Option(metavar="LIST", help="none (default), english, or a file.")] = None
     lemmas: Annotated[
         str | None, Option(metavar="LANG", help="Reduce words to lemmas of this language (en, de, ...), or 'none'.")
-    ] = None,
-    token_pattern: Annotated[str | None, Option(metavar="REGEX", help="Take its matches as the tokens.")] = None,
-    keep_accents: Annotated[bool, Option("--keep-accents", help="Tell Latin letters apart by their accents.")] = False,
-    class_weight: Annotated[str | None, Option(metavar="HOW", help="none, sqrt, balanced, or CLASS=WEIGHT,...")] = None,
+    ] = None
+    token_pattern: Annotated[str | None, Option(metavar="REGEX", help="Take its matches as the tokens.")] = None
+    keep_accents: Annotated[bool, Option("--keep-accents", help="Tell Latin letters apart by their accents.")] = False
+    class_weight: Annotated[str | None, Option(metavar="HOW", help="none, sqrt, balanced, or CLASS=WEIGHT,...")] = None
     undersample: Annotated[
         float | None, Option(metavar="RATIO", help="Cut training classes to RATIO times the rarest.")
-    ] = None,
-    textbook: Annotated[
-        bool, Option("--textbook", help="Predict the likeliest class, with no tuned thresholds.")
-    ] = False,
+    ] = None
+    textbook: Annotated[bool, Option("--textbook", help="Predict the likeliest class, with no tuned thresholds.")] = (
+        False
+    )
     param: Annotated[
         list[str] | None, Option(metavar="NAME=VALUE", help="A learner's own parameter, such as C=0.3.")
-    ] = None,
-    folds: Annotated[int | None, Option(metavar="N", help="Default: 3.")] = None,
-    test_share: Annotated[
-        float | None, Option(metavar="SHARE", help="Rows held out for testing. Default: 0.2.")
-    ] = None,
-    seed: Annotated[int | None, Option(min=0, metavar="N", help="Default: 0.")] = None,
-) -> dict[str, Any]:
-    options = given(**locals())
-    if class_weight and "=" in class_weight:
-        options["class_weight"] = pairs([class_weight], "--class-weight", float)
-    options["params"] = pairs(options.pop("param", None), "--param")
-    return options
+    ] = None
+    folds: Annotated[int | None, Option(metavar="N", help="Default: 3.")] = None
+    test_share: Annotated[float | None, Option(metavar="SHARE", help="Rows held out for testing. Default: 0.2.")] = None
+    seed: Annotated[int | None, Option(min=0, metavar="N", help="Default: 0.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        """For `comity.train` and `comity.compare`."""
+        parsed: dict[str, Any] = {"param": None, "params": pairs(self.param, "--param")}
+        if self.class_weight and "=" in self.class_weight:
+            parsed["class_weight"] = pairs([self.class_weight], "--class-weight", float)
+        return given(**asdict(self) | parsed)
 
 
 def censoring(

@@ -18,14 +18,27 @@ from comity.model.model import english
 from comity.progress import Progress, silent
 from comity.training import metrics
 from comity.training.learners import NAMES, learner_named
-from comity.training.options import FEATURE_OPTIONS, TrainingOptions
+from comity.training.options import FEATURE_OPTIONS, Overrides, TrainingOptions
 
 DEFAULT_LEARNERS = tuple(name for name in NAMES if name != "transformer")
 DEFAULT_BUDGET = 600.0
 _WEIGHTINGS = ("log-tfidf", "counts")
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, kw_only=True)
+class SearchOptions:
+    """With `tune`, each learner and vectoriser climbs its own grid. A user's `grid` is tried in full."""
+
+    learners: Sequence[str] = ()
+    tune: bool = False
+    grid: Any = None
+    budget: float | None = None
+    """In seconds."""
+    journal: Path | None = None
+    """A folder of finished trials, from which an interrupted search resumes."""
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Comparison:
     """All figures come from cross-validation on the training rows. `best` heads the leaderboard."""
 
@@ -48,28 +61,15 @@ class Comparison:
 
 
 def compare(
-    data: Dataset,
-    options: Mapping[str, Any],
-    *,
-    learners: Sequence[str] = (),
-    tune: bool = False,
-    grid: Any = None,
-    budget: float | None = None,
-    journal: Path | None = None,
-    threads: int | None = None,
-    progress: Progress = silent,
+    data: Dataset, overrides: Overrides, plan: SearchOptions, *, threads: int | None = None, progress: Progress = silent
 ) -> Comparison:
-    """Cross-validate learners × vectorisers × lemmas. Whatever `options` sets is not varied.
-
-    With `tune`, each learner and vectoriser then climbs its own grid. A user's `grid` is tried in full.
-    """
-    options = {**options, **options.get("params", {})}
-    options.pop("params", None)
-    grid = None if grid is None else read_grid(grid)
-    learners = learners or (("network",) if "start_from" in options else DEFAULT_LEARNERS)
-    bases = [TrainingOptions.of(learner, **_for_learner(options, learner, learners)) for learner in learners]
-    budget = DEFAULT_BUDGET if budget is None and tune and grid is None else budget
-    search = Search(data, bases[0].measure, budget, journal, threads, progress)
+    """Cross-validate learners × vectorisers × lemmas, then tune as planned. Whatever `overrides` sets is not varied."""
+    options, parent = {**overrides.settings, **overrides.params}, overrides.start_from
+    grid = None if plan.grid is None else read_grid(plan.grid)
+    learners = plan.learners or (("network",) if parent else DEFAULT_LEARNERS)
+    bases = [TrainingOptions.of(learner, parent, **_for_learner(options, learner, learners)) for learner in learners]
+    budget = DEFAULT_BUDGET if plan.budget is None and plan.tune and grid is None else plan.budget
+    search = Search(data, bases[0].measure, budget=budget, journal=plan.journal, threads=threads, progress=progress)
 
     is_english = english().share_read(search.fitter.texts.corpus(bases[0].tokeniser)) > 0.9
     axes = {"lemmas": (None, "en") if is_english else (None,), "weighting": _WEIGHTINGS}
@@ -101,7 +101,7 @@ def compare(
         tuned = _best_of_each(
             search.each("Searching the grid", search.trial, points), lambda trial: _name(trial, lemmas=False)
         )
-    elif tune:
+    elif plan.tune:
 
         def climb(start: Trial) -> Trial:
             own = learner_named(_settings(start).learner).grid
@@ -198,13 +198,13 @@ def _summarised(
     }
     note = f"Cross-validated on {len(data):,} training rows, with 95% intervals. Speed is on one core."
     return Comparison(
-        _settings(best),
-        title,
-        Table("Leaderboard", rows, note),
-        _tuning(starts, tuned),
-        confusions,
-        notes,
-        not search.ran_out_of_time,
+        best=_settings(best),
+        measure=title,
+        leaderboard=Table("Leaderboard", rows, note),
+        tuning=_tuning(starts, tuned),
+        confusions=confusions,
+        notes=notes,
+        is_complete=not search.ran_out_of_time,
     )
 
 

@@ -1,24 +1,22 @@
 """From a dataset to a model, with figures from rows that it did not see."""
 
 import html
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from comity.datasets.dataset import Dataset
 from comity.errors import DataError
-from comity.experiment.comparison import Comparison, compare
+from comity.experiment.comparison import Comparison, SearchOptions, compare
 from comity.experiment.evaluation import Evaluation, evaluate
-from comity.model.model import Model, load
+from comity.model.model import Model
 from comity.progress import Progress, silent
 from comity.training.adaptation import shared_labels
 from comity.training.fitter import Fitter
-from comity.training.options import TrainingOptions
+from comity.training.options import Overrides
 
 _FEWEST_TO_TEST = 20
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Training:
     """`evaluation` is of a fit that held the test rows out. `model` has since learnt from those too, unless
     they are the file's own test split. Adapting on a handful of rows gives no evaluation."""
@@ -39,34 +37,33 @@ class Training:
 
 def train(
     data: Dataset,
-    options: Mapping[str, Any],
+    overrides: Overrides,
     *,
-    search: Mapping[str, Any] | None = None,
+    learner: str | None = None,
+    search: SearchOptions | None = None,
     test_share: float = 0.2,
     threads: int | None = None,
     progress: Progress = silent,
 ) -> Training:
-    """Fit with `options`, or with the best settings that `compare` finds given the arguments in `search`."""
-    seed, options = options.get("seed", 0), dict(options)
-    if "start_from" in options:
-        options["start_from"] = load(options["start_from"])
+    """Fit the `learner`, or else the best settings that a `search` finds."""
+    seed, parent = overrides.seed, overrides.start_from
     training, test = data.split(seed, test_share)
-    if search is not None or "start_from" not in options or not shared_labels(options["start_from"], data):
-        data.require_examples(options.get("folds", 3) + 2)
-        training.require_examples(options.get("folds", 3))
+    if search or not parent or not shared_labels(parent, data):
+        data.require_examples(overrides.folds + 2)
+        training.require_examples(overrides.folds)
     elif len(data) < _FEWEST_TO_TEST or not len(test) or not len(training):
         rows = training if data.has_own_split else data
         if not len(rows):
             raise DataError(f"{data.source} has only test rows to learn from. Pass --split none to use them.")
-        return Training(Fitter(rows, threads, progress).fit(TrainingOptions.of(**options)), None, None, data.summary())
+        model = Fitter(rows, threads, progress).fit(overrides.applied_to(learner))
+        return Training(model=model, evaluation=None, comparison=None, data_summary=data.summary())
 
-    comparison = None if search is None else compare(training, options, **search, threads=threads, progress=progress)
-    settings = comparison.best if comparison else TrainingOptions.of(**options)
+    comparison = compare(training, overrides, search, threads=threads, progress=progress) if search else None
+    settings = comparison.best if comparison else overrides.applied_to(learner)
     model = Fitter(training, threads, progress).fit(settings)
     evaluation = evaluate(model, test, seed=seed, threads=threads)
     if not data.has_own_split:
         model = Fitter(data, threads, lambda step, *amounts: progress(f"{step} on all rows", *amounts)).fit(settings)
     held_out = {"rows": len(test)} | {name: round(estimate.value, 4) for name, estimate in evaluation.summary.items()}
-    return Training(
-        replace(model, provenance=model.provenance | {"held_out": held_out}), evaluation, comparison, data.summary()
-    )
+    model = replace(model, provenance=model.provenance | {"held_out": held_out})
+    return Training(model=model, evaluation=evaluation, comparison=comparison, data_summary=data.summary())

@@ -48,6 +48,7 @@ class Search:
         self,
         data: Dataset,
         measure: str,
+        *,
         budget: float | None,
         journal: Path | None,
         threads: int | None,

@@ -40,7 +40,8 @@ class Picture(NamedTuple):
 def write_report(
     folder: Path,
     evaluation: Evaluation,
-    comparison: Comparison | None,
+    *,
+    comparison: Comparison | None = None,
     data_summary: list[str],
     censor: Censor,
     command: str | None,

@@ -19,7 +19,7 @@ FEATURE_OPTIONS = tuple(option.name for option in fields(FeatureOptions))
 _MEANINGFUL = frozenset("you your yours yourself yourselves no not nor never".split())  # noqa: SIM905
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class TrainingOptions:
     """Build one with `TrainingOptions.of`. docs/training.md explains each option."""
 
@@ -42,16 +42,15 @@ class TrainingOptions:
             raise SettingsError(f"start_from adapts a network, so it cannot go with the learner {learner!r}.")
         name = learner or ("svm" if start_from is None else "network")
         parent = None if start_from is None else load(start_from)
-        base = cls(
-            name, dict(learner_named(name).params), parent.tokeniser if parent else Tokeniser(), start_from=parent
-        )
+        tokeniser = parent.tokeniser if parent else Tokeniser()
+        base = cls(learner=name, params=dict(learner_named(name).params), tokeniser=tokeniser, start_from=parent)
         defaults = learner_named(name).defaults | (learner_named(name).adapting if parent else {})
         if options.get("textbook"):
             defaults |= {"class_weight": "none"} | ({"bayes_prior": 0} if "bayes_prior" in base.params else {})
         return base.changed(**defaults | options)
 
-    def changed(self, **options: Any) -> "TrainingOptions":
-        options |= options.pop("params", None) or {}
+    def changed(self, params: Mapping[str, Any] | None = None, **options: Any) -> "TrainingOptions":
+        options |= params or {}
         learner, own = learner_named(self.learner), {}
         for name, value in options.items():
             if name in self.params:
@@ -108,6 +107,30 @@ class TrainingOptions:
             **{name: getattr(self, name) for name in _PLAIN_OPTIONS},
             **parent,
         }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overrides:
+    """What the user set, before any learner's defaults fill in the rest. A search varies only the rest."""
+
+    start_from: Model | None
+    settings: Mapping[str, Any]
+    params: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, *, start_from: Any = None, params: Mapping[str, Any] | None = None, **settings: Any) -> "Overrides":
+        return cls(start_from=None if start_from is None else load(start_from), settings=settings, params=params or {})
+
+    @property
+    def seed(self) -> int:
+        return self.settings.get("seed", TrainingOptions.seed)
+
+    @property
+    def folds(self) -> int:
+        return self.settings.get("folds", TrainingOptions.folds)
+
+    def applied_to(self, learner: str | None) -> TrainingOptions:
+        return TrainingOptions.of(learner, self.start_from, params=self.params, **self.settings)
 
 
 _TOKENISER_OPTIONS = {"token_pattern": "pattern", "keep_accents": "keep_accents"}
