@@ -21,8 +21,9 @@ TRUTH = (np.array(LABELS) == "rude").astype(np.float32)[:, None]
 def fitted(targets, epochs=8):
     random = np.random.default_rng(0)
     trainer = Trainer(random_weights(300, 1, random, sizes=SIZES), WORDS, CORPUS)
+    schedule = Schedule(epochs=epochs, batch_size=16, learning_rate=0.003, vector_rate=0.1, dropout=0.1, word_dropout=1)
     trainer.fit(
-        np.arange(len(targets)), targets, np.ones_like(targets), False, Schedule(epochs, 16, 0.003, 0.1, 0.1, 1), random
+        np.arange(len(targets)), targets, np.ones_like(targets), softmax=False, schedule=schedule, random=random
     )
     return trainer
 

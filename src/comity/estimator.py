@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from comity.datasets.dataset import Dataset
+from comity.model.verdict import Verdicts
 from comity.training.fitter import Fitter
 from comity.training.options import TrainingOptions
 
@@ -81,15 +82,18 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> NDArray:
-        """Shape (texts, classes), in the order of `classes_`."""
-        check_is_fitted(self)
-        return self.model_.score(X, self.threads)
+        """Shape (texts, classes), in the order of `classes_`. Only a missing text gets NaN, whatever its language."""
+        return self._verdicts(X).scores
 
     def predict(self, X: Any) -> NDArray:
         """Classes by the stored thresholds (None for a missing text), or a 0/1 column per label."""
-        scores, decision = self.predict_proba(X), self.model_.decision
-        predictions, is_missing = decision.as_targets(decision.choose(scores)), np.isnan(scores[:, 0])
+        verdicts = self._verdicts(X)
+        predictions, is_missing = verdicts.decision.as_targets(verdicts.choices), ~verdicts.judged
         return np.where(is_missing, np.array(None), predictions.T).T if is_missing.any() else predictions
+
+    def _verdicts(self, texts: Any) -> Verdicts:
+        check_is_fitted(self)
+        return self.model_.check_many(texts, self.threads, judge=False)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

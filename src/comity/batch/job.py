@@ -3,23 +3,25 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from comity.errors import SettingsError
 from comity.files.columns import column, find_column, text_column, unused_name
 from comity.files.formats import ReadOptions
 from comity.files.rendering import as_decimals
 from comity.model.decision import ClassDecision, GradedDecision
+from comity.model.explanation import redacted
 from comity.model.model import Model
 from comity.model.verdict import Verdicts
 
+KEPT = ("flagged", "clean", "unjudged")
 _SPANS = pa.list_(pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()}))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
-    """`keep` is "flagged" or "clean". `columns` are those of the input to carry over; by default all."""
+    """`keep` is one of KEPT. `columns` are those of the input to carry over; by default all."""
 
     model: Model
     text: str | None = None
@@ -29,12 +31,13 @@ class Job:
     columns: tuple[str, ...] = ()
     spans: bool = False
     redact: bool = False
+    passages: bool = False
     raw: bool = False
 
     def __post_init__(self) -> None:
-        if self.keep not in (None, "flagged", "clean"):
-            raise SettingsError(f"keep must be flagged or clean; got {self.keep!r}.")
-        if self.keep and not self.model.decision.can_flag:
+        if self.keep not in (None, *KEPT):
+            raise SettingsError(f"keep must be flagged, clean or unjudged; got {self.keep!r}.")
+        if (self.passages or self.keep in ("flagged", "clean")) and not self.model.decision.can_flag:
             raise SettingsError(
                 "This model does not know which class is harmless, so it flags nothing. Train it with --harmless."
             )
@@ -47,6 +50,7 @@ class Job:
             "flagged",
             "judged",
             *["spans"] * self.spans,
+            *["flagged_share", "worst_passage"] * self.passages,
             *["redacted"] * self.redact,
         ]
         taken = list(table.schema.names)
@@ -58,33 +62,10 @@ class Job:
     def apply(self, table: pa.Table, text: str, source: str) -> tuple[pa.Table, Verdicts]:
         """The table with its results. For plain text, the texts alone."""
         texts = text_column(table, text, source)
-        verdicts = self.model.check_many(texts, threads=1)
-        codes, is_missing = pa.array(verdicts.codes), np.isnan(verdicts.scores[:, 0])
-        predictions, flags = zip(*verdicts.outcomes, strict=True) if verdicts.outcomes else ((), ())
-        scores = [pa.array(row, mask=is_missing if is_missing.any() else None) for row in verdicts.scores.T.copy()]
-        added = [
-            *(map(as_decimals, scores) if self.format in ("csv", "tsv") else scores),
-            pa.array(predictions, self._prediction_type()).take(codes),
-            pa.array(flags, pa.bool_()).take(codes),
-            pa.array(verdicts.judged),
-        ]
-        is_kept = np.array([flag is (self.keep == "flagged") for flag in flags], np.bool_)[verdicts.codes]
-        if self.spans or self.redact:
-            strings = texts.to_pylist()
-            wanted = zip(strings, verdicts.flagged, is_kept | (not self.keep), strict=True)
-            whys = [
-                self.model.explain(text) if text and kept and flagged is not False else None
-                for text, flagged, kept in wanted
-            ]
-            if self.spans:
-                added.append(pa.array([list(map(tuple, why.spans)) if why else [] for why in whys], _SPANS))
-            if self.redact:
-                added.append(
-                    pa.array(
-                        [why.redacted() if why else text for why, text in zip(whys, strings, strict=True)], pa.string()
-                    )
-                )
-
+        # Nothing is to blame in the rows that the other filters keep.
+        blames = (self.spans or self.redact) and self.keep in (None, "flagged")
+        verdicts = self.model.check_many(texts, threads=1, spans=blames, passages=self.passages)
+        added = self._results(verdicts, texts)
         if self.format == "txt":
             table = pa.table({"text": added[-1] if self.redact else texts})
         else:
@@ -96,7 +77,35 @@ class Job:
                     }
                 )
             table = pa.table([*table.columns, *added], [*table.schema.names, *self.output_names(table)])
-        return table.filter(is_kept) if self.keep else table, verdicts
+        return table.filter(self._is_kept(verdicts)) if self.keep else table, verdicts
+
+    def _results(self, verdicts: Verdicts, texts: Any) -> list[Any]:
+        decision, (cases, codes), judged = verdicts.decision, verdicts.cases, verdicts.judged
+
+        def shares(values: NDArray) -> Any:
+            array = pa.array(values, mask=None if judged.all() else ~judged)
+            return as_decimals(array) if self.format in ("csv", "tsv") else array
+
+        added = [
+            *map(shares, verdicts.scores.T.copy()),
+            pa.array(map(decision.prediction, cases), self._prediction_type()).take(codes),
+            pa.array(map(decision.flag, cases), pa.bool_()).take(codes),
+            pa.array(judged),
+        ]
+        spans = verdicts.spans or [[]] * len(verdicts)
+        if self.spans:
+            added.append(pa.array([list(map(tuple, own)) for own in spans], _SPANS))
+        if verdicts.flagged_shares is not None:
+            added += [shares(verdicts.flagged_shares), pa.array(verdicts.worst_passages, pa.string())]
+        if self.redact:
+            pairs = zip(texts.to_pylist(), spans, strict=True)
+            added.append(pa.array([redacted(text, own) if own else text for text, own in pairs], pa.string()))
+        return added
+
+    def _is_kept(self, verdicts: Verdicts) -> NDArray:
+        if self.keep == "unjudged":
+            return ~verdicts.judged
+        return verdicts.judged & (verdicts.decision.is_harmful(verdicts.choices) == (self.keep == "flagged"))
 
     def _prediction_type(self) -> pa.DataType:
         decision = self.model.decision

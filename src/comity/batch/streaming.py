@@ -69,7 +69,7 @@ def score_stream(
 
         def score(piece: _Piece) -> tuple[Any, Counter[str], float | None]:
             table, verdicts = job.apply(piece.table, piece.text, piece.reader.name)
-            flagged = np.array([flag is True for _, flag in verdicts.outcomes], np.bool_)[verdicts.codes]
+            flagged = verdicts.decision.is_harmful(verdicts.choices) & verdicts.decision.can_flag
             counts = Counter(
                 rows=len(verdicts),
                 flagged=int(flagged.sum()),

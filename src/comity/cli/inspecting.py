@@ -58,7 +58,7 @@ def info(model: ModelName = "default", as_json: Json = False) -> None:
       comity info --model forum.comity --json
     """
     loaded = ruled_model(model, {})
-    decision = loaded.decision
+    decision, rules = loaded.decision, loaded.pipeline.rules
     about = {
         "labels": loaded.labels,
         "task": ("binary" if len(loaded.labels) == 2 else "multi-class")
@@ -66,9 +66,13 @@ def info(model: ModelName = "default", as_json: Json = False) -> None:
         else "multi-label",
         "thresholds": loaded.thresholds,
         "harmless": decision.harmless_label,
-        "language": loaded.language.code,
-        "allowed_words": len(loaded.allow),
-        "blocked_words": len(loaded.block),
+        "language": next(iter(loaded.languages), None),
+        "languages": loaded.languages,
+        "reads": "by passage" if loaded.pipeline.by_passage else "whole texts",
+        "flagging": [loaded.labels[column] for column in decision.flagging_columns] if decision.can_flag else [],
+        "allowed_words": len(rules.allow),
+        "blocked_words": len(rules.block),
+        "ignore_quotes": rules.ignore_quotes,
         **loaded.provenance,
         "sha256": loaded.fingerprint,
     }
@@ -76,7 +80,7 @@ def info(model: ModelName = "default", as_json: Json = False) -> None:
         print(json.dumps(about))
         return
     for name, value in about.items():
-        if value is not None:
+        if value not in (None, []) and name != "language":
             print(safe(f"{name.replace('_', ' '):<14} {_in_a_line(value)}"))
 
 

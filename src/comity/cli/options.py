@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -83,18 +84,21 @@ def _words(words: list[str] | None, file: Path | None) -> list[str]:
     return [*(words or ()), *read_lines(file)]
 
 
+def _phrases_in(variable: str) -> list[str]:
+    """Parted by commas or lines. Typer would part them by spaces, and make each word of a phrase an entry."""
+    return [phrase for phrase in listing(os.environ.get(variable, "").splitlines()) if phrase]
+
+
 def rules(
     threshold: Annotated[
         list[str] | None,
         Option(metavar="LABEL=P", envvar="COMITY_THRESHOLD", help="Predict LABEL from the score P up."),
     ] = None,
     allow: Annotated[
-        list[str] | None,
-        Option(metavar="WORD", envvar="COMITY_ALLOW", help="A word or phrase to leave out before scoring."),
+        list[str] | None, Option(metavar="WORD", help="A word or phrase to leave out before scoring.")
     ] = None,
     block: Annotated[
-        list[str] | None,
-        Option(metavar="WORD", envvar="COMITY_BLOCK", help="A word or phrase that always flags a text."),
+        list[str] | None, Option(metavar="WORD", help="A word or phrase that always flags a text.")
     ] = None,
     allow_file: Annotated[
         Path | None, Option(metavar="FILE", envvar="COMITY_ALLOW_FILE", help="Allowed words, one a line.")
@@ -102,11 +106,20 @@ def rules(
     block_file: Annotated[
         Path | None, Option(metavar="FILE", envvar="COMITY_BLOCK_FILE", help="Blocked words, one a line.")
     ] = None,
+    ignore_quotes: Annotated[
+        bool | None,
+        Option(
+            "--ignore-quotes/--no-ignore-quotes",
+            envvar="COMITY_IGNORE_QUOTES",
+            help='Leave out quotations and code blocks. Anyone can type ">", so this is off by default.',
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     return {
         "thresholds": pairs(threshold, "--threshold", float),
-        "allow": _words(allow, allow_file),
-        "block": _words(block, block_file),
+        "allow": _words(allow or _phrases_in("COMITY_ALLOW"), allow_file),
+        "block": _words(block or _phrases_in("COMITY_BLOCK"), block_file),
+        "ignore_quotes": ignore_quotes,
     }
 
 

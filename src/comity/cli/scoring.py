@@ -14,9 +14,9 @@ from comity.cli import options
 from comity.cli.options import Json, ModelName, Text, Threads, listing, ruled_model, with_groups
 from comity.cli.terminal import SafeOutput, progress_bar, safe, say
 from comity.errors import SettingsError
+from comity.model.explanation import Span, pieces
 
 if TYPE_CHECKING:
-    from comity.model.explanation import Explanation
     from comity.model.verdict import Verdict
 
 
@@ -40,21 +40,21 @@ def check(
     if texts == ["-"]:
         sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]
     for text in (line.rstrip("\r\n") for line in sys.stdin) if texts == ["-"] else texts:
-        verdict, why = loaded.check(text), loaded.explain(text)
-        spans = [span._asdict() for span in why.spans]
-        typer.echo(
-            json.dumps({"text": text, **verdict._asdict(), "spans": spans}) if as_json else _described(verdict, why)
-        )
+        verdict, spans = loaded.check_with_spans(text)
+        if as_json:
+            typer.echo(json.dumps({"text": text, **verdict.to_json(), "spans": [span._asdict() for span in spans]}))
+        else:
+            typer.echo(_described(text, verdict, spans))
 
 
-def _described(verdict: "Verdict", why: "Explanation") -> str:
-    prediction = verdict.prediction
+def _described(text: str, verdict: "Verdict", spans: list[Span]) -> str:
+    prediction = verdict.prediction if verdict.judged else "unknown"
     name = (", ".join(prediction) or "no label") if isinstance(prediction, list) else str(prediction)
     colour = {True: "red", False: "green", None: "yellow"}[verdict.flagged]
     # Brackets mark the words even where there is no colour.
     text = "".join(
         typer.style(f"[{safe(piece)}]", fg="red", bold=True) if blamed else safe(piece)
-        for piece, blamed in why.pieces()
+        for piece, blamed in pieces(text, spans)
     )
     scores = "  ".join(f"{safe(label)} {score:.2f}" for label, score in verdict.scores.items())
     detail = scores if verdict.judged else "not judged: the model cannot read this language"
@@ -73,13 +73,16 @@ def score(
     ] = "-",
     format: Annotated[str | None, Option(metavar="NAME", help="The output's format, if its name does not say.")] = None,
     keep: Annotated[
-        str | None, Option(metavar="WHICH", help="Write only the 'flagged' or only the 'clean' rows.")
+        str | None, Option(metavar="WHICH", help="Write only the 'flagged', the 'clean' or the 'unjudged' rows.")
     ] = None,
     columns: Annotated[
         list[str] | None, Option(metavar="COL", help="The input columns to carry over. Default: all.")
     ] = None,
     spans: Annotated[bool, Option("--spans", help="Add the ranges to blame.")] = False,
     redact: Annotated[bool, Option("--redact", help="Add the text with those ranges masked.")] = False,
+    passages: Annotated[
+        bool, Option("--passages", help="Add each text's flagged share and its worst passage.")
+    ] = False,
     raw: Annotated[bool, Option("--raw", help="Do not escape text that a spreadsheet would run as a formula.")] = False,
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Score the files on this Dask scheduler.")] = None,
     threads: Threads = None,
@@ -99,15 +102,16 @@ def score(
 
     found, started = find_files(files), time.perf_counter()
     job = Job(
-        ruled_model(model, rules),
-        text,
-        ReadOptions(**reading),
-        format,
-        keep,
-        tuple(listing(columns)),
-        spans,
-        redact,
-        raw,
+        model=ruled_model(model, rules),
+        text=text,
+        reading=ReadOptions(**reading),
+        format=format,
+        keep=keep,
+        columns=tuple(listing(columns)),
+        spans=spans,
+        redact=redact,
+        passages=passages,
+        raw=raw,
     )
     is_folder = (
         output.endswith(("/", os.sep))
@@ -139,8 +143,8 @@ def score(
     )
     if counts["reused"]:
         say(f"{counts['reused']:,} of the files were done already.")
-    if keep and counts["unjudged"]:
-        say("Rows that were not judged are neither flagged nor clean, so they were left out.")
+    if keep in ("flagged", "clean") and counts["unjudged"]:
+        say("Rows that were not judged are neither flagged nor clean. --keep unjudged writes those.")
     if counts["escaped"]:
         say(
             f"Put an apostrophe before {counts['escaped']:,} cells that a spreadsheet would run as formulas. "

@@ -10,6 +10,11 @@ class Arrays:
     def __init__(self, arrays: Mapping[str, NDArray]) -> None:
         self._arrays = arrays
 
+    def part(self, name: str) -> "Arrays":
+        """The arrays named "name/...", without that prefix."""
+        own = {key.partition("/")[2]: array for key, array in self._arrays.items() if key.partition("/")[0] == name}
+        return Arrays(own)
+
     def __contains__(self, name: str) -> bool:
         return name in self._arrays
 

@@ -22,7 +22,6 @@ class Answers:
     scores: NDArray
     predicted: NDArray
     model_labels: list[str | None]
-    judged: NDArray
 
     def harm(self) -> tuple[NDArray, NDArray, NDArray] | None:
         """The truth, score and prediction for harm of any kind, if it is known which labels are harmful."""
@@ -33,13 +32,17 @@ class Answers:
         return truth, self.decision.harm(self.scores), flagged
 
 
-def answer(model: Model, data: Dataset, threads: int | None) -> Answers:
-    """By the first reading of the data's labels that fits the model."""
+def answer(model: Model, data: Dataset, threads: int | None) -> tuple[Dataset, Answers]:
+    """The rows that the model judges, and its answers by the first reading of their labels that fits it."""
     verdicts, own = model.check_many(data.texts, threads), model.decision
+    judged = np.flatnonzero(verdicts.judged)
+    if len(data) and not len(judged):
+        raise DataError(f"The model cannot read the language of {data.source}. Train a model on texts like these.")
+    data, verdicts = data.take(judged), verdicts.take(judged)
     readings = (_as_classes, _as_verdicts, _as_harm) if isinstance(data, ClassDataset) else (_as_labels,)
     for reading in readings:
         if answers := reading(own, data, verdicts):
-            return answers
+            return data, answers
     raise DataError(
         f"{data.source} has the labels {listed(data.labels)}, but the model has {listed([*own.labels, *_steps(own)])}. "
         "Map the file's classes with --names (as in 0=hate,1=offensive,2=neither), "
@@ -57,7 +60,6 @@ def _as_labels(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | No
         scores=verdicts.scores[:, columns],
         predicted=own.predicted(verdicts.choices)[:, columns],
         model_labels=[own.labels[column] for column in columns],
-        judged=verdicts.judged,
     )
 
 
@@ -73,7 +75,6 @@ def _as_classes(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | N
         scores=verdicts.scores,
         predicted=own.predicted(verdicts.choices),
         model_labels=list(own.labels),
-        judged=verdicts.judged,
     )
 
 
@@ -85,8 +86,7 @@ def _as_verdicts(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | 
         return None
     at_least = np.maximum.accumulate(verdicts.scores[:, [own.column(label) for label in steps.values()]], axis=1)
     shares = np.diff(at_least, axis=1, prepend=0, append=1)
-    choices, codes = np.unique(verdicts.choices, return_inverse=True)
-    predictions = np.array([own.prediction(choice) for choice in choices.tolist()], str)[codes]
+    predictions = np.array(verdicts.predictions, str)
     return Answers(
         decision=ClassDecision(labels=data.labels, harmless=data.harmless),
         targets=data.targets,
@@ -94,7 +94,6 @@ def _as_verdicts(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | 
         predicted=predictions[:, None] == np.array(classes),
         # Only the gravest verdict depends on one threshold alone.
         model_labels=[steps[name] if name == ladder[0] else None for name in classes],
-        judged=verdicts.judged,
     )
 
 
@@ -116,7 +115,6 @@ def _as_harm(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | None
         scores=np.where(is_harmful, score[:, None], 1 - score[:, None]),
         predicted=flagged[:, None] == is_harmful,
         model_labels=[name if harmful else None for harmful in is_harmful],
-        judged=verdicts.judged,
     )
 
 

@@ -101,7 +101,7 @@ def evaluate(
     seed: int = 0,
     threads: int | None = None,
 ) -> Evaluation:
-    answers = answer(model, data, threads)
+    everything, (data, answers) = data, answer(model, data, threads)
     decision, cases = answers.decision, metrics.outcomes(answers.targets, answers.predicted)
     counts, draws = metrics.tally(cases), metrics.resampled_tallies(cases, seed)
     summary = {
@@ -125,9 +125,11 @@ def evaluate(
         }
 
     notes = []
-    if unread := int((~answers.judged).sum()):
-        notes.append(f"The model cannot read {unread:,} of these texts. They count here by their scores all the same.")
-    if model.provenance.get("data", {}).get("sha256") == data.fingerprint:
+    if unread := len(everything) - len(data):
+        notes.append(
+            f"The model cannot read {unread:,} of the {len(everything):,} texts. These figures leave them out."
+        )
+    if model.provenance.get("data", {}).get("sha256") == everything.fingerprint:
         notes.append("The model was trained on these very rows, so these figures say little about new texts.")
     is_wrong: Any = np.isin(cases, (metrics.FALSE_ALARMS, metrics.MISSES)).any(axis=1)
     return Evaluation(
@@ -149,7 +151,7 @@ def evaluate(
 
 def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], recall: Mapping[Any, float]) -> Model:
     """The model with thresholds that give these labels the wanted precision or recall on `data`."""
-    answers, thresholds = answer(model, data, None), {}
+    (data, answers), thresholds = answer(model, data, None), {}
     for goal, wishes in (("precision", precision), ("recall", recall)):
         for label, wanted in wishes.items():
             behind = [name and name.casefold() for name in answers.model_labels]
@@ -163,9 +165,10 @@ def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], reca
                 raise SettingsError(
                     f"{label} needs a threshold of its own in the model, and one goal above 0 and at most 1."
                 )
-            found = metrics.threshold_for(
-                answers.scores[known, column], answers.targets[known, column] >= 0.5, goal, wanted
-            )
+            # What another label flags stays flagged, whatever this threshold is.
+            regardless = answer(model.with_rules(thresholds={name: 1.0}), data, None)[1].predicted[:, column]
+            scores = np.where(regardless, 1, answers.scores[:, column])
+            found = metrics.threshold_for(scores[known], answers.targets[known, column] >= 0.5, goal, wanted)
             if found is None:
                 raise DataError(f"No threshold gives {label} a {goal} of {wanted} on {data.source}. Ask for less.")
             thresholds[name] = found

@@ -33,7 +33,7 @@ class Calibration:
         return 2 if self.exclusive and len(self.scale) == 1 else len(self.scale)
 
     def output_for(self, column: int) -> tuple[int, int]:
-        """The scorer's output behind a column, and its sign: two classes share one output."""
+        """The scorer's output behind a label's column, and its sign: two classes share one output."""
         return (0, 2 * column - 1) if self.columns > len(self.scale) else (column, 1)
 
     @cached_property
@@ -53,6 +53,10 @@ def _calibrate(
     outputs, one = margins.shape[1], np.float32(1)
     first = scores.shape[1] - outputs
     for row in range(len(margins)):
+        if np.isnan(margins[row, 0]):
+            for column in range(scores.shape[1]):
+                scores[row, column] = np.nan
+            continue
         largest = np.float32(-np.inf)
         for output in range(outputs):
             scores[row, first + output] = margins[row, output] * line[0, output] + line[1, output]

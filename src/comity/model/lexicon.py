@@ -1,4 +1,4 @@
-"""Whether a model can read a text at all."""
+"""What each word says about whether a text is in a model's language."""
 
 from collections.abc import Iterable
 
@@ -7,78 +7,84 @@ from numpy.typing import NDArray
 
 from comity.compiled.arrays import Arrays
 from comity.compiled.jit import kernel
-from comity.compiled.keys import find, find_all, new_table
+from comity.compiled.keys import find, find_all, home, new_table
+from comity.compiled.machine import prefetch
 from comity.text.corpus import Corpus
-from comity.text.scanner import KIND, UNSPACED
-from comity.text.tokens import Tokens
+from comity.text.scanner import KIND, LINK, UNSPACED
+from comity.text.tokens import Spellings
 
-# Weights are log odds, in tenths, that a word comes from the model's language.
 UNREADABLE = -35
-"""A text is unreadable when its words' weights sum to this or less."""
-_SURE, _SAMPLES = 60, 8
+"""Words are foreign when their weights sum to this or less. A weight is a log odds, in tenths."""
+_UNLISTED = -128
 
 
 class Lexicon:
     """A weight for each known word, and one for unknown words of each kind (Latin, other, unspaced)."""
 
-    def __init__(self, keys: NDArray, weights: NDArray, unknown: Iterable[int], code: str | None = None) -> None:
-        self.code, self.keys, self.weights = code, keys, weights.astype(np.int8)
-        self.unknown = np.array(list(unknown), np.int8)
-        self._table = new_table(keys)
+    def __init__(self, keys: NDArray, weights: NDArray, unknown: Iterable[int]) -> None:
+        self.keys, self.weights, self.unknown = keys, weights.astype(np.int8), np.array(list(unknown), np.int8)
+
+    def share_read(self, corpus: Corpus) -> float:
+        """The share of these texts that are in this language."""
+        sample = corpus.take(np.arange(0, len(corpus), len(corpus) // 5000 + 1))
+        _, weights = WordIndex(self, self.keys[:0]).look_up(corpus.words)
+        totals = np.diff(np.cumsum(np.append(0, weights[sample.ids]))[sample.rows])
+        return float((totals > UNREADABLE).mean())
+
+    def with_jargon(self, corpus: Corpus) -> "Lexicon":
+        """With the words that these texts use again and again."""
+        is_common = (corpus.word_counts() >= 3) & (corpus.words.kinds <= UNSPACED)
+        jargon = corpus.words.keys[is_common & ~np.isin(corpus.words.keys, self.keys)]
+        return Lexicon(np.append(self.keys, jargon), np.append(self.weights, np.full(len(jargon), 10)), self.unknown)
 
     @classmethod
-    def learn(cls, corpus: Corpus, english: "Lexicon") -> "Lexicon":
-        """The language of some training texts: `english` if they are, else whatever their words show."""
-        counts, kinds, keys = corpus.word_counts(), corpus.words.kinds, corpus.words.keys
-        if english.share_read(corpus) >= 0.97:
-            jargon = keys[(counts >= 3) & (kinds <= UNSPACED) & (find_all(english._table, keys) < 0)]
-            weights = np.append(english.weights, np.full(len(jargon), 10))
-            return cls(np.append(english.keys, jargon), weights, english.unknown, english.code)
-        unknown = []
+    def learn(cls, corpus: Corpus) -> "Lexicon":
+        """From the words of some texts alone, which tells scripts apart better than related languages."""
+        counts, kinds, unknown = corpus.word_counts(), corpus.words.kinds, []
         for kind in range(UNSPACED + 1):
             seen = counts[kinds == kind]
             is_in_use = seen.sum() > 0.005 * counts.sum()
             # The share of words seen once estimates how often an unknown word is native (Good-Turing).
             unknown.append(round(-10 * (1 - (seen == 1).sum() / seen.sum()) ** 2) if is_in_use else UNREADABLE)
         known = (counts > 0) & (kinds <= UNSPACED)
-        return cls(keys[known], np.where(counts[known] > 2, 15, 0), unknown)
-
-    def share_read(self, corpus: Corpus) -> float:
-        sample = corpus.take(np.arange(0, len(corpus), len(corpus) // 5000 + 1))
-        return float(self._judge(sample.rows, sample.words.keys[sample.ids], sample.words.marks[sample.ids]).mean())
-
-    def judge(self, tokens: Tokens) -> NDArray:
-        return self._judge(tokens.rows, tokens.words.keys, tokens.words.marks)
-
-    def _judge(self, rows: NDArray, keys: NDArray, marks: NDArray) -> NDArray:
-        judged = np.empty(len(rows) - 1, np.bool_)
-        _weigh(rows, keys, marks, self._table, self.weights, self.unknown, judged)
-        return judged
+        return cls(corpus.words.keys[known], np.where(counts[known] > 2, 15, 0), unknown)
 
     def arrays(self) -> dict[str, NDArray]:
-        return {"language.keys": self.keys, "language.weights": self.weights, "language.unknown": self.unknown}
+        return {"keys": self.keys, "weights": self.weights, "unknown": self.unknown}
 
     @classmethod
-    def restore(cls, code: str | None, arrays: Arrays) -> "Lexicon":
-        keys = arrays.get("language.keys", np.uint64, None)
-        weights = arrays.get("language.weights", np.int8, len(keys))
-        return cls(keys, weights, arrays.get("language.unknown", np.int8, UNSPACED + 1), code)
+    def restore(cls, arrays: Arrays) -> "Lexicon":
+        keys = arrays.get("keys", np.uint64, None)
+        return cls(keys, arrays.get("weights", np.int8, len(keys)), arrays.get("unknown", np.int8, UNSPACED + 1))
+
+
+class WordIndex:
+    """One hash table for a scorer's words and a lexicon's, so that a token is looked up once for both."""
+
+    def __init__(self, lexicon: Lexicon, scorer_keys: NDArray) -> None:
+        places = find_all(new_table(scorer_keys), lexicon.keys)
+        # The table answers -1 for a word that neither knows, so one more weight closes the array.
+        weights = np.full(len(scorer_keys) + np.count_nonzero(places < 0) + 1, _UNLISTED, np.int8)
+        weights[places[places >= 0]] = lexicon.weights[places >= 0]
+        weights[len(scorer_keys) : -1] = lexicon.weights[places < 0]
+        self._table, self._weights = new_table(np.append(scorer_keys, lexicon.keys[places < 0])), weights
+        self._unknown = np.pad(lexicon.unknown, (0, LINK - UNSPACED))
+
+    def look_up(self, words: Spellings) -> tuple[NDArray, NDArray]:
+        """Each word's number, which is its place among the scorer's if it is one of them; and its weight."""
+        numbers, weights = np.empty(len(words.keys), np.int32), np.empty(len(words.keys), np.int8)
+        _look_up(words.keys, words.marks, self._table, self._weights, self._unknown, numbers, weights)
+        return numbers, weights
 
 
 @kernel
-def _weigh(
-    rows: NDArray, keys: NDArray, marks: NDArray, table: NDArray, weights: NDArray, unknown: NDArray, judged: NDArray
+def _look_up(
+    keys: NDArray, marks: NDArray, table: NDArray, listed: NDArray, unknown: NDArray, numbers: NDArray, weights: NDArray
 ) -> None:
-    for row in range(judged.size):
-        # A few words from all over the text settle most cases; otherwise every word counts.
-        step = (rows[row + 1] - rows[row]) // _SAMPLES + 1
-        while True:
-            total = 0
-            for token in range(rows[row], rows[row + 1], step):
-                if marks[token, KIND] <= UNSPACED:
-                    word = find(table, keys[token])
-                    total += weights[word] if word >= 0 else unknown[marks[token, KIND]]
-            if step == 1 or total >= _SURE:
-                break
-            step = 1
-        judged[row] = total > UNREADABLE
+    for token in range(keys.size):
+        prefetch(table, home(table, keys[np.uint64(min(token + 16, keys.size - 1))]))
+        numbers[token] = find(table, keys[token])
+    # Apart from the search, whose mispredicted branches would stall these loads.
+    for token in range(keys.size):
+        weight, kind = listed[numbers[token]], np.uint32(marks[token, KIND])
+        weights[token] = unknown[kind] if (weight == _UNLISTED) | (kind > UNSPACED) else weight

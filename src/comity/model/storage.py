@@ -16,13 +16,15 @@ from comity.errors import ModelFileError
 from comity.files.atomic import write_file
 from comity.text.tokens import TOKENISER_VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Contents:
     description: dict[str, Any]
     arrays: dict[str, NDArray]
+    format: int = FORMAT_VERSION
+    tokeniser: int = TOKENISER_VERSION
 
     def checksum(self) -> str:
         # Key order is part of the content: thresholds are tried in order.
@@ -35,8 +37,8 @@ class Contents:
 
 def write(path: str | os.PathLike[str], contents: Contents) -> None:
     envelope = {
-        "format": FORMAT_VERSION,
-        "tokeniser": TOKENISER_VERSION,
+        "format": contents.format,
+        "tokeniser": contents.tokeniser,
         "sha256": contents.checksum(),
         "model": contents.description,
     }
@@ -54,7 +56,7 @@ def read(path: Path) -> Contents:
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
         envelope = json.loads(header["__metadata__"]["comity"])
         is_newer = envelope["format"] > FORMAT_VERSION or envelope["tokeniser"] > TOKENISER_VERSION
-        contents = Contents(envelope.get("model"), arrays)
+        contents = Contents(envelope.get("model"), arrays, envelope["format"], envelope["tokeniser"])
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError):
         raise ModelFileError(f"{path} is not a comity model, or it is cut short. Copy or train it again.") from None
     if is_newer:

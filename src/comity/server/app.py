@@ -65,7 +65,12 @@ def create_app(settings: ServerOptions) -> ASGIApp:
             "thresholds": served.model.thresholds,
             "attributes": list(served.attributes),
         }
-        return about | {"language": served.model.language.code, "feedback": service.store is not None}
+        languages = served.model.languages
+        return about | {
+            "language": next(iter(languages), None),
+            "languages": languages,
+            "feedback": service.store is not None,
+        }
 
     @app.get("/metrics", response_class=Response, summary="Prometheus metrics")
     def metrics() -> Response:

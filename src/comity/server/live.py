@@ -67,7 +67,8 @@ class LiveModel:
         model = bare.with_rules(**self._settings.rules)
         model.check_many(["warm up"], threads=1)
         model.check("warm up")
-        model.explain("warm up")
+        model.explain("warm up, you idiot")
+        model.passages("warm up " * 30)
         _ = model.fingerprint
         if self._last_good and source != self._last_good:
             bare.save(self._last_good)

@@ -1,13 +1,14 @@
 """comity's own JSON API."""
 
+from itertools import repeat
 from typing import Annotated, Any, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
 
 from comity.errors import SettingsError
+from comity.model import explanation
 from comity.model.decision import ClassDecision, Decision
-from comity.model.model import Model
 from comity.model.verdict import Verdict
 from comity.server.options import MAX_BATCH
 from comity.server.requests import Call, Refusal
@@ -34,12 +35,13 @@ class Span(Struct):
 
 
 class Result(Struct):
-    """`flagged` is null when the text was not `judged`. That never means clean."""
+    """`flagged` and the scores are null when the text was not `judged`. That never means clean."""
 
     scores: dict[str, float | None]
     prediction: Any
     flagged: bool | None
     judged: bool
+    language: str | None
     spans: list[Span] = []
     redacted: str | None = None
 
@@ -75,20 +77,19 @@ def check(call: Call) -> dict[str, Any]:
             raise Refusal(422, str(error)) from None
     if (request.text is None) == (request.texts is None):
         raise Refusal(422, "Give either `text` or `texts`.")
-    if request.texts is None:
-        return _result(model, request.text, model.check(request.text), request.explain)
-    verdicts = zip(request.texts, model.check_many(request.texts, threads=1), strict=True)
-    return {"results": [_result(model, text, verdict, request.explain) for text, verdict in verdicts]}
+    if request.texts is not None:
+        verdicts = model.check_many(request.texts, threads=1, spans=request.explain)
+        return {"results": list(map(_result, request.texts, verdicts, verdicts.spans or repeat(None)))}
+    if request.explain:
+        return _result(request.text, *model.check_with_spans(request.text))
+    return _result(request.text, model.check(request.text), None)
 
 
-def _result(model: Model, text: str | None, verdict: Verdict, explain: bool) -> dict[str, Any]:
-    result = verdict._asdict()
-    if text is None:
-        result["scores"] = dict.fromkeys(verdict.scores)
-    if explain:
-        why = model.explain(text) if text and verdict.flagged is not False else None
-        result["spans"] = [span._asdict() for span in why.spans] if why else []
-        result["redacted"] = why.redacted() if why else text
+def _result(text: str | None, verdict: Verdict, spans: list[explanation.Span] | None) -> dict[str, Any]:
+    result = verdict.to_json()
+    if spans is not None:
+        result["spans"] = [span._asdict() for span in spans]
+        result["redacted"] = explanation.redacted(text, spans) if text and spans else text
     return result
 
 

@@ -8,13 +8,13 @@ import msgspec
 from msgspec import Meta, Struct
 
 from comity.model.decision import ClassDecision
+from comity.model.model import Model
 from comity.server.live import Served, attribute_name
 from comity.server.native import storable_labels
 from comity.server.options import MAX_BATCH, MAX_PERSPECTIVE_BYTES
 from comity.server.requests import Call, Refusal
 
 Body = TypeVar("Body")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?][\"'”’)]*(?=\s|$)|[。！？]+|(?=\n)|$)")
 _VERSION_SUFFIX = re.compile(r"(_EXPERIMENTAL|_FAST)?(@\d+)?$")
 _UNUSUAL = re.compile(rb"_[a-z]|null")
 _ATTRIBUTE_MAPS = ("requestedAttributes", "attributeScores")
@@ -97,15 +97,13 @@ class SuggestCommentScoreResponse(Message):
 
 def analyze(call: Call) -> dict[str, Any]:
     request, model = _parsed(call, AnalyzeCommentRequest), call.served.model
-    text, code = _text_of(request), model.language.code
+    text, codes = _text_of(request), model.languages
     if not request.requested_attributes:
         raise Refusal(400, "Missing requested_attributes", "NO_REQUESTED_ATTRIBUTES")
     labels = _labels(call.served, request.requested_attributes, request.drop_unsupported_attributes)
     verdict = model.check(text)
-    detected = [code if code and verdict.judged else _UNDETERMINED]
-    foreign = [
-        language for language in request.languages if code and language.lower().replace("_", "-").split("-")[0] != code
-    ]
+    detected = [verdict.language or _UNDETERMINED]
+    foreign = [language for language in request.languages if codes and _code(language) not in codes]
     if foreign or not verdict.judged:
         if not request.drop_unsupported_attributes:
             raise _unsupported(next(iter(labels)), foreign, detected)
@@ -113,7 +111,7 @@ def analyze(call: Call) -> dict[str, Any]:
 
     spans = [(0, _units(text), verdict.scores)]
     if request.span_annotations and labels:
-        spans = _sentence_scores(call.served, text)
+        spans = _span_scores(model, text)
     results = {}
     for name, label in labels.items():
         parameters = request.requested_attributes[name] or AttributeParameters()
@@ -152,7 +150,7 @@ def suggest(call: Call) -> dict[str, Any]:
             by_text.setdefault(part, {})[label] = score.value
     entries = {part: storable_labels(model.decision, labels) for part, labels in by_text.items()}
     store.add(entries, exclusive=isinstance(model.decision, ClassDecision), community=request.community_id)
-    detected = [model.language.code if model.language.code and model.check(text).judged else _UNDETERMINED]
+    detected = [model.check(text).language or _UNDETERMINED]
     return _without_blanks(
         {"detectedLanguages": detected, "requestedLanguages": request.languages, "clientToken": request.client_token}
     )
@@ -244,22 +242,21 @@ def _check_type(score_type: str) -> None:
         raise Refusal(400, "Only the score type PROBABILITY is supported.")
 
 
-def _sentence_scores(served: Served, text: str) -> list[tuple[int, int, dict[str, float]]]:
-    """Sentences that the model cannot read get no score."""
-    places = [(match.start(), match.start() + len(match[0].rstrip())) for match in _SENTENCE.finditer(text)] or [
-        (0, len(text))
-    ]
-    if len(places) > MAX_BATCH:
-        places[MAX_BATCH - 1 :] = [(places[MAX_BATCH - 1][0], places[-1][1])]
+def _code(language: str) -> str:
+    return language.lower().replace("_", "-").split("-")[0]
+
+
+def _span_scores(model: Model, text: str) -> list[tuple[int, int, dict[str, float]]]:
+    """The passages that the model can read. Past a limit the rest are one span, with their highest scores."""
     units = (
         range(len(text) + 1) if text.isascii() else [0, *accumulate(1 + (character > "\uffff") for character in text)]
     )
-    verdicts = served.model.check_many([text[start:end] for start, end in places], threads=1)
-    return [
-        (units[start], units[end], verdict.scores)
-        for (start, end), verdict in zip(places, verdicts, strict=True)
-        if verdict.judged
-    ]
+    spans = [(units[each.start], units[each.end], each.scores) for each in model.passages(text) if each.judged]
+    if len(spans) > MAX_BATCH:
+        rest = spans[MAX_BATCH - 1 :]
+        highest = {label: max(scores[label] for _, _, scores in rest) for label in model.labels}
+        spans[MAX_BATCH - 1 :] = [(rest[0][0], rest[-1][1], highest)]
+    return spans
 
 
 def _span_text(text: str, span: SpanScore) -> str:

@@ -95,7 +95,7 @@ def _read_long(data: NDArray, position: int, end: int, table: NDArray) -> tuple[
         # Wikipedia's Detox corpus writes line breaks and tabs as words, glued to their neighbours.
         marker = _NEWLINE_MARKER if byte == ord("N") else _TAB_MARKER
         if starts_with(data, position, end, marker, 0):
-            return _BLANK, position + marker.size
+            return ord("\n") if byte == ord("N") else _BLANK, position + marker.size
         return byte, position + 1
     size = 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
     if byte < 0xC2 or byte > 0xF4 or position + size > end:

@@ -123,8 +123,20 @@ def _emphasis_is_open(data: NDArray, begin: int, position: int) -> bool:
 
 
 @helper
+def _is_spoiler_mark(data: NDArray, begin: int, position: int, end: int) -> bool:
+    """Whether Discord's || or Reddit's >! or !< stands here. A lone || is code's "or", which parts words."""
+    first, second = data[position], byte_at(data, position + 1, end)
+    if first != ord("|") or second != ord("|"):
+        return (first == ord(">") and second == ord("!")) or (first == ord("!") and second == ord("<"))
+    for cursor in range(max(begin, position - _EMPHASIS_REACH), min(end, position + _EMPHASIS_REACH)):
+        if abs(cursor - position) > 1 and data[cursor] == ord("|") == byte_at(data, cursor + 1, end):
+            return True
+    return False
+
+
+@helper
 def gather(
-    data: NDArray, begin: int, start: int, end: int, in_hashtag: bool, table: NDArray, word: NDArray
+    data: NDArray, begin: int, start: int, end: int, in_hashtag: bool, version: int, table: NDArray, word: NDArray
 ) -> tuple[int, int]:
     """Copy the word at `start` into `word` as code points. Return their count and where the word ends."""
     count, position, stop = 0, start, start
@@ -152,6 +164,9 @@ def gather(
             continue
         if kind != SYMBOL:
             break
+        if version >= 2 and count and _is_spoiler_mark(data, begin, position, end):
+            position += 2
+            continue
 
         symbol, inside = folded(table, code), 0
         next_kind = class_of(table, read(data, after, end, table)[0])

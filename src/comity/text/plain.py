@@ -14,8 +14,8 @@ REACH = WINDOW + 16
 
 
 @inlined
-def plain_tokens(data: NDArray, position: int, end: int) -> tuple[int, int, int, int]:
-    """Bit masks of each token's first and last byte; how many bytes they settle; and where to try again."""
+def plain_tokens(data: NDArray, position: int, end: int) -> tuple[int, int, int, int, int]:
+    """Bit masks of first bytes, last bytes and breaks; how many bytes they settle; and where to try again."""
     inside = first_bits(end - position)
 
     def among(low: str, high: str) -> int:
@@ -33,9 +33,11 @@ def plain_tokens(data: NDArray, position: int, end: int) -> tuple[int, int, int,
         long &= long << shift
     trouble = ~(letters | apostrophes | stops | colons | marks | gaps) | long | (repeats & repeats << 1)
     trouble |= (among("!", "!") & letters >> 1) | (colons & slashes >> 1)  # sh!t, and links
+    trouble |= letters << 1 & (among("|", "|") | among(">", ">"))  # spoilers
 
     first_trouble = trailing_zeros(trouble)
     length = 64 - leading_zeros(gaps & first_bits(first_trouble))
     settled, punctuation = first_bits(length), marks | (stops & ~(letters >> 1))
     starts, lasts = words & ~(words << 1) | punctuation, words & ~(words >> 1) | punctuation
-    return starts & settled, lasts & settled, length, length if length and not trouble else first_trouble + 1
+    breaks, resumption = punctuation | among("\n", "\r"), length if length and not trouble else first_trouble + 1
+    return starts & settled, lasts & settled, breaks & settled, length, resumption

@@ -32,6 +32,7 @@ _HTTP, _HTTPS, _WWW = _ascii("http://"), _ascii("https://"), _ascii("www.")
 _MENTION_SPELLING, _LINK_SPELLING = _ascii("@user"), _ascii("<link>")
 _IS_TOKEN = _byte_set('.!?"')
 _IS_CHAT_WORD = _byte_set("aiur")
+_MAY_BREAK = _byte_set("\n\v\f\r<&N") | np.isin(np.arange(256), range(0x80, 0xFF))
 _LOWER_CASE = np.uint64(0x2020202020202020)
 _JOINER, _VARIATION = 0x200D, 0xFE0F
 _MAX_EMOJI_BYTES = 48
@@ -102,6 +103,7 @@ def _read_token(
     end: int,
     in_hashtag: bool,
     keep_accents: bool,
+    version: int,
     table: NDArray,
     word: NDArray,
     letters: NDArray,
@@ -117,7 +119,7 @@ def _read_token(
         return link_end, _copy(letters, size, _LINK_SPELLING), LINK
     is_symbol_word = data[position] in (ord("$"), ord("@")) and symbol_starts_word(data, position, end)
     if chars.LATIN <= kind <= chars.DIGIT or is_symbol_word:
-        count, after = gather(data, begin, position, end, in_hashtag, table, word)
+        count, after = gather(data, begin, position, end, in_hashtag, version, table, word)
         size, kind = spell(word, count, keep_accents, table, letters, size)
         return after, size, WORD if kind == chars.LATIN else NUMBER if kind == chars.DIGIT else OTHER_SCRIPT
     name_end = _name_end(data, after, end) if code == ord("@") else after
@@ -202,20 +204,36 @@ def _append(
     return count + is_kept, size + (after - size) * is_kept, singles
 
 
+@inlined
+def _list_bits(mask: int, base: int, out: NDArray, count: int) -> int:
+    """Append the position of each set bit. Three a turn, needed or not, spare most windows a mispredicted branch."""
+    while True:
+        for _ in range(3):
+            out[np.uint64(count)] = base + trailing_zeros(mask)
+            count, mask = count + (mask != 0), mask & (mask - 1)
+        if not mask:
+            return count
+
+
 @kernel
 def scan(
     data: NDArray,
     offsets: NDArray,
     keep_accents: bool,
+    version: int,
     table: NDArray,
     word: NDArray,
     rows: NDArray,
     marks: NDArray,
     keys: NDArray,
     letters: NDArray,
-) -> int:
-    """Tokenise the texts between `offsets`, filling `rows`, `marks`, `keys` and `letters`. Return the count."""
-    count = size = 0
+    breaks: NDArray,
+) -> tuple[int, int]:
+    """Tokenise the texts between `offsets`, filling `rows`, `marks`, `keys` and `letters`.
+
+    `breaks` gets each position where a sentence, line or quotation may end. Return how many tokens and breaks.
+    """
+    count = size = break_count = 0
     for row in range(offsets.size - 1):
         first = rows[row] = count
         position = begin = offsets[row]
@@ -225,7 +243,8 @@ def scan(
         while position < end:
             byte = np.int64(data[np.uint64(position)])
             if position >= next_short_cut and byte < 0x80 and position + REACH <= data.size:
-                starts, lasts, length, trouble = plain_tokens(data, position, end)
+                starts, lasts, ends, length, trouble = plain_tokens(data, position, end)
+                break_count = _list_bits(ends, position, breaks, break_count)
                 while starts:
                     start, stop = position + trailing_zeros(starts), position + trailing_zeros(lasts) + 1
                     starts, lasts = starts & (starts - 1), lasts & (lasts - 1)
@@ -242,10 +261,12 @@ def scan(
 
             start, in_hashtag = position, position == hashtag_goes_on
             position, after, kind = _read_token(
-                data, begin, position, end, in_hashtag, keep_accents, table, word, letters, size
+                data, begin, position, end, in_hashtag, keep_accents, version, table, word, letters, size
             )
             if byte == ord("#") or (in_hashtag and kind == WORD):
                 hashtag_goes_on, next_short_cut = position, position + 1
+            breaks[np.uint64(break_count)] = start
+            break_count += (kind == PUNCTUATION) | ((kind == _NOTHING) & _MAY_BREAK[byte])
             if kind == _NOTHING:
                 continue
             key = key_of(letters, size, after)
@@ -261,4 +282,4 @@ def scan(
             count = _join_spaced_letters(data, marks, keys, letters, first, count)
     rows[offsets.size - 1] = count
     marks[count, SPELLING] = size
-    return count
+    return count, break_count

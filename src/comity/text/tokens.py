@@ -17,7 +17,8 @@ from comity.text.disguises import MAX_RUN, MAX_WORD
 from comity.text.packing import Packed, pack_one
 from comity.text.scanner import END, KIND, SPELLING, START, WORD, scan
 
-TOKENISER_VERSION = 1
+TOKENISER_VERSION = 2
+"""Version 2 reads through spoiler marks. A model keeps the version that it was trained with."""
 _MAX_GROWTH = 3  # bytes of spelling per byte of text; the worst is "@a", which becomes "@user"
 
 
@@ -81,11 +82,15 @@ class Spellings(NamedTuple):
 
 
 class Tokens(NamedTuple):
-    """The tokens of text i are those from `rows[i]` up to `rows[i + 1]`."""
+    """The tokens of text i are those from `rows[i]` up to `rows[i + 1]`.
+
+    `breaks` are the positions in `texts.data` where a sentence, line or quotation may end.
+    """
 
     texts: Packed
     rows: NDArray
     words: Spellings
+    breaks: NDArray
 
     @property
     def byte_ranges(self) -> NDArray:
@@ -97,7 +102,16 @@ class Tokens(NamedTuple):
         kept = np.flatnonzero(~dropped)
         data = self.texts.data.copy()
         data[ranges(*self.byte_ranges[dropped].T)[0]] = ord(" ")
-        return Tokens(self.texts._replace(data=data), np.searchsorted(kept, self.rows), self.words.take(kept))
+        data.flags.writeable = False  # as bytes are, so that one compiled version serves both
+        texts, rows = self.texts._replace(data=data), np.searchsorted(kept, self.rows)
+        return Tokens(texts, rows, self.words.take(kept), self.breaks)
+
+    def excerpts(self, firsts: NDArray, stops: NDArray) -> "Tokens":
+        """Each range of tokens as a text of its own, to be scored. Their byte ranges do not follow them."""
+        chosen, rows = ranges(firsts, stops)
+        starts = np.where(stops > firsts, self.words.marks[firsts, START], 0)
+        positions, offsets = ranges(starts, np.where(stops > firsts, self.words.marks[stops - 1, END], 0))
+        return Tokens(Packed(self.texts.data[positions], offsets), rows, self.words.take(chosen), self.breaks[:0])
 
 
 @dataclass(frozen=True)
@@ -113,23 +127,38 @@ class Tokeniser:
 
     pattern: str | None = None
     keep_accents: bool = False
+    version: int = TOKENISER_VERSION
 
     def __post_init__(self) -> None:
+        if not 1 <= self.version <= TOKENISER_VERSION:
+            raise SettingsError(f"There is no tokeniser version {self.version}.")
         try:
             re.compile(self.pattern or "")
         except re.error as error:
             raise SettingsError(f"The token pattern {self.pattern!r} is not a regular expression: {error}.") from None
 
     def __call__(self, texts: Packed) -> Tokens:
-        if self.pattern:
-            return _match(re.compile(self.pattern), texts)
         capacity = len(texts.data) + 1
         rows = np.empty(len(texts.offsets), np.int64)
         marks, keys = np.empty((capacity, 4), np.int32), np.empty(capacity, np.uint64)
         letters = np.empty(_MAX_GROWTH * capacity + PADDING, np.uint8)
-        word = np.empty(MAX_WORD + MAX_RUN, np.int32)
-        count = scan(texts.data, texts.offsets, self.keep_accents, unicode_table(), word, rows, marks, keys, letters)
-        return Tokens(texts, rows, Spellings(marks[: count + 1], keys[:count], letters))
+        word, breaks = np.empty(MAX_WORD + MAX_RUN, np.int32), np.empty(capacity, np.int32)
+        count, found = scan(
+            texts.data,
+            texts.offsets,
+            self.keep_accents,
+            self.version,
+            unicode_table(),
+            word,
+            rows,
+            marks,
+            keys,
+            letters,
+            breaks,
+        )
+        if self.pattern:
+            return _match(re.compile(self.pattern), texts, breaks[:found])
+        return Tokens(texts, rows, Spellings(marks[: count + 1], keys[:count], letters), breaks[:found])
 
     def split(self, text: str) -> list[str]:
         return self(pack_one(text)).words.to_list()
@@ -142,7 +171,7 @@ def ranges(starts: NDArray, stops: NDArray) -> tuple[NDArray, NDArray]:
     return np.arange(bounds[-1]) + np.repeat(starts - bounds[:-1], sizes), bounds
 
 
-def _match(pattern: re.Pattern[str], texts: Packed) -> Tokens:
+def _match(pattern: re.Pattern[str], texts: Packed, breaks: NDArray) -> Tokens:
     spellings, places, rows = [], [], [0]
     for row in range(texts.count):
         text, done, end = texts.text(row), 0, int(texts.offsets[row])
@@ -153,7 +182,7 @@ def _match(pattern: re.Pattern[str], texts: Packed) -> Tokens:
                 spellings.append(match[0].lower())
                 places.append((start, end))
         rows.append(len(spellings))
-    tokens = Tokens(texts, np.array(rows), Spellings.of(spellings))
+    tokens = Tokens(texts, np.array(rows), Spellings.of(spellings), breaks)
     tokens.byte_ranges[:] = np.reshape(places, (-1, 2))
     return tokens
 

@@ -8,6 +8,7 @@ from comity.datasets.dataset import ClassDataset, Dataset, LabelDataset, PerRow
 from comity.files.columns import find_column
 from comity.model.decision import ClassDecision, GradedDecision, LabelDecision
 from comity.model.model import Model
+from comity.model.rules import Rules
 from comity.training.task import Start
 
 ANCHOR_WEIGHT = 0.3
@@ -31,7 +32,7 @@ def widened(parent: Model, data: Dataset, columns: list[int], seed: int) -> tupl
     texts = data.texts + _rehearsal(parent, seed)
     given = np.full((len(texts), len(parent.labels)), np.nan, np.float32)
     given[: len(data), columns] = labelled.targets
-    anchors = replace(parent, allow=(), block=()).score(texts)
+    anchors = Model(replace(parent.pipeline, rules=Rules())).check_many(texts, judge=False).scores
     # A text that the user calls harmless cannot stay an insult, nor can a threat stay harmless.
     for narrow, broad in parent.calibration.implications:
         anchors[:, narrow] = np.fmin(anchors[:, narrow], given[:, broad])

@@ -17,8 +17,11 @@ from comity.datasets.splits import strata_of
 from comity.errors import SettingsError
 from comity.model.calibration import Calibration
 from comity.model.decision import Decision
+from comity.model.languages import Language
 from comity.model.lexicon import Lexicon
 from comity.model.model import Model, english
+from comity.model.pipeline import Pipeline
+from comity.model.rules import Rules
 from comity.progress import Progress, silent
 from comity.training.adaptation import shared_labels, start_outputs, widened
 from comity.training.learners import learner_named
@@ -28,6 +31,7 @@ from comity.training.task import Fit, Task, Texts
 from comity.training.tuning import calibrate, tune_thresholds
 
 _MOST_CALIBRATION_ROWS = 100_000
+_SAME_LANGUAGE = 0.97
 _PRIOR_SCALES = {"logits": 1.0, "distances": 3.0, "probabilities": 5.0}
 
 
@@ -105,15 +109,19 @@ class Fitter:
             "trained": datetime.now(UTC).date().isoformat(),
             "comity": __version__,
         }
-        model = Model(
+        # Texts in a language that is known already borrow what is known of it.
+        known = parent.pipeline.languages[0] if parent else None
+        code, lexicon = (known.code, known.lexicon) if known else ("en", english())
+        is_known = lexicon.share_read(corpus) >= _SAME_LANGUAGE
+        code, lexicon = (code, lexicon.with_jargon(corpus)) if is_known else (None, Lexicon.learn(corpus))
+        language = Language(code=code, lexicon=lexicon, scorer=fit.export(), calibration=calibration, decision=decision)
+        pipeline = Pipeline(
             tokeniser=settings.tokeniser,
-            scorer=fit.export(),
-            calibration=calibration,
-            decision=decision,
-            language=Lexicon.learn(corpus, parent.language if parent else english()),
-            provenance=provenance,
+            languages=(language,),
+            by_passage=_reads_passages(settings, decision),
+            rules=parent.pipeline.rules if parent and decision.can_flag else Rules(),
         )
-        return replace(model, allow=parent.allow, block=parent.block) if parent and decision.can_flag else model
+        return Model(pipeline, provenance)
 
     def _adapt(self, settings: TrainingOptions, parent: Model, columns: list[int]) -> Model:
         """Keep the parent's labels, verdicts and thresholds, so that its clients need no change."""
@@ -187,10 +195,16 @@ class Fitter:
             feature_settings=features,
             start_from=settings.start_from,
             start_outputs=start_outputs(settings.start_from, data) if settings.start_from else (),
+            passages_by=data.decision if _reads_passages(settings, data.decision) else None,
             seed=settings.seed,
             threads=threads,
             progress=progress,
         )
+
+
+def _reads_passages(settings: TrainingOptions, decision: Decision) -> bool:
+    """A child does if its parent does, so long as it knows which passage is the worst."""
+    return settings.start_from is not None and settings.start_from.pipeline.by_passage and decision.can_flag
 
 
 def _gathered(splits: list[tuple[NDArray, NDArray]], fits: list[Fit], seconds: float) -> HeldOut:

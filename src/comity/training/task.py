@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from comity.features.options import FeatureOptions
 from comity.features.selection import Counts, Features, counting_settings
+from comity.model.decision import Decision
 from comity.model.model import Model
 from comity.model.scorers.base import Scorer
 from comity.progress import Progress, silent
@@ -44,8 +45,10 @@ class Texts:
         self.texts = texts
         self._corpora, self._counts, self._features = LruCache(2), LruCache(2), LruCache(keep_matrices)
 
-    def corpus(self, tokeniser: Tokeniser) -> Corpus:
-        return self._corpora.get(tokeniser, lambda: Corpus.of(self.texts, tokeniser))
+    def corpus(self, tokeniser: Tokeniser, *, by_passage: bool = False) -> Corpus:
+        return self._corpora.get(
+            (tokeniser, by_passage), lambda: Corpus.of(self.texts, tokeniser, by_passage=by_passage)
+        )
 
     def features(self, tokeniser: Tokeniser, settings: FeatureOptions, train: NDArray, held_out: NDArray) -> Features:
         def make() -> Features:
@@ -82,6 +85,8 @@ class Task:
     feature_settings: FeatureOptions = FeatureOptions()
     start_from: Model | None = None
     start_outputs: tuple[Start, ...] = ()
+    passages_by: Decision | None = None
+    """For a model that takes a text's worst passage, the decision that says which is worst."""
     seed: int = 0
     threads: int = 1
     progress: Progress = silent

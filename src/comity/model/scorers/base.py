@@ -4,9 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.arrays import Arrays
+from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD
 from comity.text.tokens import Tokens
 
 
@@ -28,14 +30,30 @@ class Scorer(ABC):
     kind: ClassVar[str]
     outputs: int
     """One for a two-class model, in favour of the second class; otherwise one per label."""
+    word_keys: NDArray = np.empty(0, np.uint64)
+    """The words whose positions here `passage_margins` wants to be given, to save looking them up again."""
 
     @abstractmethod
     def margins(self, tokens: Tokens) -> NDArray:
         """float32, of shape (texts, outputs)."""
 
+    def passage_margins(self, tokens: Tokens, passages: NDArray, numbers: NDArray) -> NDArray:
+        """The margins of each row of a table of passages; NaN for one that is unread.
+
+        `numbers` has each token's position in `word_keys`, or one outside it.
+        """
+        is_read = passages[:, LANGUAGE] != UNREAD
+        margins = np.full((len(passages), self.outputs), np.nan, np.float32)
+        margins[is_read] = self.margins(tokens.excerpts(passages[is_read, FIRST], passages[is_read, STOP]))
+        return margins
+
     @abstractmethod
     def attribute(self, tokens: Tokens, output: int) -> NDArray:
         """Each token's push on one output, for a single text."""
+
+    def attribute_passages(self, tokens: Tokens, passages: NDArray, numbers: NDArray, output: int) -> NDArray:
+        """Each token's push within its own passage; none outside the passages, which do not overlap."""
+        raise NotImplementedError(f"A {self.kind} scorer reads whole texts.")
 
     @abstractmethod
     def evidence(self) -> Evidence: ...

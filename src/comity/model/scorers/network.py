@@ -7,6 +7,7 @@ for known words: a token costs one look-up and a few vector instructions.
 """
 
 import math
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,11 +16,12 @@ from numpy.typing import NDArray
 from comity.compiled import lanes
 from comity.compiled.arrays import Arrays, require
 from comity.compiled.jit import helper, inlined, kernel
-from comity.compiled.keys import find, home, new_table
+from comity.compiled.keys import find_all, new_table
 from comity.compiled.lanes import LANES
 from comity.compiled.machine import prefetch
 from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
 from comity.model.scorers.base import Evidence, Scorer
+from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD, Passages
 from comity.text.scanner import SPELLING
 from comity.text.tokens import Spellings, Tokens
 
@@ -36,7 +38,7 @@ _CONTEXT = 6
 _DOUBT = 2.0
 """Taken off margins before they are compared as probabilities, so that strong words stand out from mild ones."""
 _TOKENS_AT_ONCE = 2000
-_IN_ORDER = np.empty(0, np.int64)
+_IN_ORDER = np.empty(0, np.int32)
 _EVIDENCE_WORDS = 20_000
 
 
@@ -51,6 +53,15 @@ class Weights(NamedTuple):
     hidden_bias: NDArray
     output_weights: NDArray
     output_bias: NDArray
+
+    @property
+    def tables(self) -> tuple[NDArray, ...]:
+        """The arrays of which a text uses only a few rows."""
+        return self.word_vectors, self.subword_vectors
+
+    @property
+    def layers(self) -> tuple[NDArray, ...]:
+        return self[len(self.tables) :]
 
     def quantised(self) -> "Weights":
         return Weights(*map(_quantised, self, _UNITS, _TYPES))
@@ -85,39 +96,62 @@ class NetworkScorer(Scorer):
             weights.output_weights.T.flatten(),
             weights.output_bias,
         )
-        self._table, self._cells = new_table(words.keys), _aligned(np.empty(len(words.keys) * _ROW, np.int8))
+        self.word_keys, self._cells = words.keys, _aligned(np.empty(len(words.keys) * _ROW, np.int8))
         self._scratch_size = _SCRATCH + len(weights.cell_weights) + len(weights.hidden_bias)
         scratch = np.empty(self._scratch_size, np.int32)
         _encode_all(words.marks, words.letters, weights.word_vectors, *self._encoder, scratch, self._cells)
 
     def margins(self, tokens: Tokens) -> NDArray:
-        return self._margins(tokens.rows, tokens.words)
+        return self.passage_margins(tokens, Passages.whole(tokens.rows).table, find_all(self._table, tokens.words.keys))
 
-    def _margins(self, rows: NDArray, words: Spellings, chosen: NDArray = _IN_ORDER) -> NDArray:
-        """Row i is the words `chosen[rows[i]:rows[i + 1]]`; by default, all of them in order."""
-        margins = np.empty((len(rows) - 1, self.outputs), np.float32)
-        scratch = np.empty(self._scratch_size + rows[-1], np.int32)
-        _score(rows, chosen, *words, self._table, self._cells, *self._encoder, *self._head, scratch, margins)
-        return margins
+    def passage_margins(self, tokens: Tokens, passages: NDArray, numbers: NDArray) -> NDArray:
+        return self._margins(tokens.words, passages, numbers)
 
     def attribute(self, tokens: Tokens, output: int) -> NDArray:
+        whole, numbers = Passages.whole(tokens.rows).table, find_all(self._table, tokens.words.keys)
+        return self.attribute_passages(tokens, whole, numbers, output)
+
+    def attribute_passages(self, tokens: Tokens, passages: NDArray, numbers: NDArray, output: int) -> NDArray:
         """How much likelier a word makes the label, averaged over itself alone and its neighbourhood.
 
-        Removing a word from the whole text would show nothing where a second word says the same.
+        Removing a word from the whole passage would show nothing where a second word says the same.
         """
-        keys = tokens.words.keys
-        weights = np.empty(len(keys))
-        for first in range(0, len(keys), _TOKENS_AT_ONCE):
-            part = weights[first : first + _TOKENS_AT_ONCE]
-            rows, chosen = np.empty(3 * len(part) + 2, np.int64), np.empty((4 * _CONTEXT + 2) * len(part), np.int64)
-            _list_contexts(first, len(keys), rows, chosen)
-            _compare_contexts(self._margins(rows, tokens.words, chosen[: rows[-1]]), output, part)
+        weights, places = np.zeros(len(numbers)), np.zeros(2, np.int64)
+        size = min(len(numbers), _TOKENS_AT_ONCE)
+        contexts, chosen = np.zeros((3 * size + 1, 4), np.int32), np.empty((4 * _CONTEXT + 2) * size, np.int32)
+        while places[0] < len(passages):
+            listed = contexts[: _list_contexts(passages, places, contexts, chosen)]
+            margins = self._margins(tokens.words, listed, numbers, chosen[: listed[-1, STOP]])
+            _compare_contexts(margins, listed, chosen, output, weights)
         return weights
 
     def evidence(self) -> Evidence:
-        words = self.words.take(np.arange(min(len(self.words.keys), _EVIDENCE_WORDS)))
-        margins = self._margins(np.arange(len(words.keys) + 1), words)
+        numbers = np.arange(min(len(self.word_keys), _EVIDENCE_WORDS), dtype=np.int32)
+        words = self.words.take(numbers)
+        margins = self._margins(words, Passages.whole(np.arange(len(numbers) + 1)).table, numbers)
         return Evidence(words.to_list(), margins - np.median(margins, axis=0), "margin of the word alone")
+
+    @cached_property
+    def _table(self) -> NDArray:
+        return new_table(self.word_keys)
+
+    def _margins(self, words: Spellings, passages: NDArray, numbers: NDArray, chosen: NDArray = _IN_ORDER) -> NDArray:
+        """The passages are ranges of `chosen`, which are tokens; by default, of all the tokens in order."""
+        margins, scratch = np.empty((len(passages), self.outputs), np.float32), np.empty(self._scratch_size, np.int32)
+        numbers = numbers[chosen] if len(chosen) else numbers
+        _score(
+            passages,
+            chosen,
+            numbers,
+            words.marks,
+            words.letters,
+            self._cells,
+            *self._encoder,
+            *self._head,
+            scratch,
+            margins,
+        )
+        return margins
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
         return {}, self.words.arrays() | self.weights._asdict()
@@ -134,7 +168,7 @@ class NetworkScorer(Scorer):
             "the network's sizes are wrong",
         )
         shapes = (len(words.keys), word_size), (buckets, subword_size), (inputs, _ROW), (_ROW,)
-        shapes += (CHANNELS, hidden), (hidden,), (hidden, outputs), (outputs,)  # type: ignore[assignment]
+        shapes += (CHANNELS, hidden), (hidden,), (hidden, outputs), (outputs,)
         parts = zip(Weights._fields, _TYPES, shapes, strict=True)
         return cls(words, Weights(*(arrays.get(name, dtype, *shape) for name, dtype, shape in parts)))
 
@@ -155,8 +189,8 @@ def _paired(matrix: NDArray) -> NDArray:
 
 
 # One scratch array serves a call, as each array costs as much to pass as a few words do to score.
-_BUCKETS, _SKELETON, _TOTALS, _CELL, _PEAKS, _SCRATCH = np.cumsum(
-    [0, MAX_SUBWORDS, SCRATCH_BYTES, _ROW, _ROW // 4, CHANNELS // 2]
+_BUCKETS, _SKELETON, _TOTALS, _CELL, _PEAKS, _SHARED_PEAKS, _SCRATCH = np.cumsum(
+    [0, MAX_SUBWORDS, SCRATCH_BYTES, _ROW, _ROW // 4, CHANNELS // 2, CHANNELS // 2]
 ).tolist()
 
 
@@ -231,12 +265,11 @@ def _advance(state: Any, cells: NDArray, offset: int) -> Any:
 
 @kernel
 def _score(
-    rows: NDArray,
+    passages: NDArray,
     chosen: NDArray,
+    numbers: NDArray,
     marks: NDArray,
-    keys: NDArray,
     letters: NDArray,
-    table: NDArray,
     cells: NDArray,
     vectors: NDArray,
     cell_weights: NDArray,
@@ -248,34 +281,47 @@ def _score(
     scratch: NDArray,
     margins: NDArray,
 ) -> None:
-    last, word_size = rows[-1] - 1, cell_weights.size // _ROW - vectors.shape[1]
-    ids = scratch[scratch.size - rows[-1] :]
-    cell, peaks = scratch[_CELL:_PEAKS].view(np.int8), scratch[_PEAKS:_SCRATCH].view(np.int16)
-    hidden = scratch[_SCRATCH : _SCRATCH + hidden_bias.size]
+    word_size, last = cell_weights.size // _ROW - vectors.shape[1], numbers.size - 1
+    cell, hidden = scratch[_CELL:_PEAKS].view(np.int8), scratch[_SCRATCH : _SCRATCH + hidden_bias.size]
+    peaks, shared = scratch[_PEAKS:_SHARED_PEAKS].view(np.int16), scratch[_SHARED_PEAKS:_SCRATCH].view(np.int16)
+    low = high = lanes.zeros()
+    done = 0
+    for row in range(len(passages)):
+        first, stop = int(passages[row, FIRST]), int(passages[row, STOP])
+        if passages[row, LANGUAGE] == UNREAD:
+            low = high = lanes.zeros()
+            for output in range(output_bias.size):
+                margins[row, output] = np.nan
+            continue
+        if not passages[row, CONTINUES] or first > done:
+            low = high = lanes.zeros()
+        # Windows overlap, but no token is read twice: the peaks of the shared part are kept for the next one.
+        for column in range(0, CHANNELS, LANES):
+            lanes.store(peaks, column, lanes.load(shared, column) if first < done else lanes.zeros())
+        start = max(first, done)
+        overlap = min(max(passages[row + 1, FIRST], start), stop) if row + 1 < len(passages) else stop
+        while start < stop:
+            done = overlap if start < overlap else stop
+            low_peak = high_peak = lanes.zeros()
+            for token in range(start, done):
+                ahead = np.int64(numbers[np.uint64(min(token + 12, last))]) * _ROW
+                for line in range(0, _ROW, 64):
+                    prefetch(cells, ahead + line)
+                offset = np.int64(numbers[np.uint64(token)]) * _ROW
+                if np.uint64(offset) < np.uint64(cells.size):
+                    low, high = _advance(low, cells, offset), _advance(high, cells, offset + LANES)
+                else:
+                    word = np.int64(chosen[token]) if chosen.size else token
+                    begin, end = marks[word, SPELLING], marks[word + 1, SPELLING]
+                    _encode(letters, begin, end, word_size, vectors, cell_weights, cell_bias, scratch, cell)
+                    low, high = _advance(low, cell, np.int64(0)), _advance(high, cell, np.int64(LANES))
+                low_peak, high_peak = lanes.maximum(low_peak, low), lanes.maximum(high_peak, high)
+            lanes.store(shared, 0, low_peak)
+            lanes.store(shared, LANES, high_peak)
+            lanes.store(peaks, 0, lanes.maximum(lanes.load(peaks, 0), low_peak))
+            lanes.store(peaks, LANES, lanes.maximum(lanes.load(peaks, LANES), high_peak))
+            start = done
 
-    def word_at(token: int) -> Any:
-        return np.uint64(chosen[token] if chosen.size else token)
-
-    for token in range(ids.size):
-        prefetch(table, home(table, keys[word_at(min(token + 16, last))]))
-        ids[token] = find(table, keys[word_at(token)])
-
-    for row in range(len(margins)):
-        low = high = low_peak = high_peak = lanes.zeros()
-        for token in range(rows[row], rows[row + 1]):
-            ahead = np.int64(ids[np.uint64(min(token + 12, last))]) * _ROW
-            for line in range(0, _ROW, 64):
-                prefetch(cells, ahead + line)
-            offset = np.int64(ids[np.uint64(token)]) * _ROW
-            if offset >= 0:
-                low, high = _advance(low, cells, offset), _advance(high, cells, offset + LANES)
-            else:
-                start, end = marks[word_at(token), SPELLING], marks[word_at(token) + np.uint64(1), SPELLING]
-                _encode(letters, start, end, word_size, vectors, cell_weights, cell_bias, scratch, cell)
-                low, high = _advance(low, cell, np.int64(0)), _advance(high, cell, np.int64(LANES))
-            low_peak, high_peak = lanes.maximum(low_peak, low), lanes.maximum(high_peak, high)
-        lanes.store(peaks, 0, low_peak)
-        lanes.store(peaks, LANES, high_peak)
         _layer(hidden_weights, hidden_bias, peaks, np.int64(0), np.int64(CHANNELS), hidden)
         for output in range(output_bias.size):
             total = np.float32(0)
@@ -285,24 +331,37 @@ def _score(
 
 
 @kernel
-def _list_contexts(first: int, count: int, rows: NDArray, chosen: NDArray) -> None:
-    """Three rows for each token from `first`: itself, its neighbourhood, and that without it. Then an empty row."""
-    size = rows[0] = 0
-    for row in range(rows.size - 2):
-        centre, reach = first + row // 3, _CONTEXT if row % 3 else 0
-        for token in range(max(centre - reach, 0), min(centre + reach + 1, count)):
-            if token != centre or row % 3 < 2:
-                chosen[size] = token
-                size += 1
-        rows[row + 1] = size
-    rows[-1] = size
+def _list_contexts(passages: NDArray, places: NDArray, contexts: NDArray, chosen: NDArray) -> int:
+    """An empty context, then three for each token that fits: itself, its neighbourhood, and that without it.
+
+    `places` holds the passage and the token to go on from. Return how many contexts are listed.
+    """
+    count, size = 1, 0
+    while places[0] < len(passages):
+        first, stop = passages[places[0], FIRST], passages[places[0], STOP]
+        for centre in range(max(first, places[1]), stop):
+            if count == len(contexts):
+                places[1] = centre
+                return count
+            for kind in range(3):
+                contexts[count, FIRST], reach = size, _CONTEXT if kind else 0
+                for token in range(max(centre - reach, first), min(centre + reach + 1, stop)):
+                    if token != centre or kind < 2:
+                        chosen[size] = token
+                        size += 1
+                contexts[count, STOP] = size
+                count += 1
+        places[0] += 1
+    return count
 
 
 @kernel
-def _compare_contexts(margins: NDArray, output: int, weights: NDArray) -> None:
+def _compare_contexts(margins: NDArray, contexts: NDArray, chosen: NDArray, output: int, weights: NDArray) -> None:
     def likelihood(row: int) -> float:
         return 1 / (1 + math.exp(_DOUBT - margins[row, output]))
 
-    nothing = likelihood(-1)
-    for token in range(weights.size):
-        weights[token] = (likelihood(3 * token) - nothing + likelihood(3 * token + 1) - likelihood(3 * token + 2)) / 2
+    nothing = likelihood(0)
+    for row in range(1, len(contexts), 3):
+        weights[chosen[contexts[row, FIRST]]] = (
+            likelihood(row) - nothing + likelihood(row + 1) - likelihood(row + 2)
+        ) / 2

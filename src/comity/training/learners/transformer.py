@@ -12,9 +12,14 @@ _EVIDENCE_WORDS = 3000
 
 
 def fit(task: Task) -> Fit:
+    scorer = pretrained(task)
+    fine_tune(scorer, task)
+    return Fit(scorer.margins_of(task.strings(task.held_out)), lambda: scorer)
+
+
+def fine_tune(scorer: TransformerScorer, task: Task) -> None:
     params, random = task.params, np.random.default_rng(task.seed)
-    torch.manual_seed(task.seed)
-    scorer = _pretrained(task)
+    _freeze(scorer.network.encoder, params["frozen_layers"])
     windows = scorer.windows(task.strings(task.train))
     firsts = windows.rows[:-1]
     counts = np.minimum(np.diff(windows.rows), _MAX_TRAINING_WINDOWS)
@@ -29,7 +34,8 @@ def fit(task: Task) -> Fit:
     targets, weights = (torch.from_numpy(array).to(scorer.device) for array in (task.targets, task.weights))
     # Batches of short texts hold more of them; one divisor for all keeps every text's say equal.
     divisor = float(task.weights.sum()) * params["epochs"] / len(batches)
-    scorer.network.train()
+    # One pass over the rows cannot overfit them, and dropout costs a fifth of a CPU's time.
+    scorer.network.train(params["epochs"] > 1)
     usual, scorer.uses_bfloat16 = scorer.uses_bfloat16, scorer.uses_bfloat16 or params["precision"] == "bfloat16"
     for step, batch in enumerate(batches):
         chosen, rows = ranges(firsts[batch], firsts[batch] + counts[batch])
@@ -46,10 +52,18 @@ def fit(task: Task) -> Fit:
         task.progress("Fine-tuning", step + 1, len(batches))
     scorer.network.eval()
     scorer.uses_bfloat16 = usual
-    return Fit(scorer.margins_of(task.strings(task.held_out)), lambda: scorer)
 
 
-def _pretrained(task: Task) -> TransformerScorer:
+def _freeze(encoder: torch.nn.Module, count: int) -> None:
+    """Keep the embeddings and the lowest layers as they are, which spares their backward pass."""
+    if count:
+        layers = next(part for part in encoder.modules() if isinstance(part, torch.nn.ModuleList))
+        encoder.requires_grad_(False)
+        layers[count:].requires_grad_(True)
+
+
+def pretrained(task: Task) -> TransformerScorer:
+    torch.manual_seed(task.seed)
     name = task.params["encoder"]
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -75,6 +89,7 @@ LEARNER = Learner(
         "learning_rate": 5e-5,
         "batch_tokens": 1024,
         "window": 256,
+        "frozen_layers": 0,
         "precision": "auto",
     },
     grid={"learning_rate": [2e-5, 5e-5, 1e-4]},

@@ -1,9 +1,11 @@
 """A small recurrent network, trained on the CPU from scratch or from another model."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from comity.compiled.keys import find_all, new_table
 from comity.errors import SettingsError
+from comity.model.decision import ClassDecision, Decision
 from comity.model.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
 from comity.text.tokens import Spellings
@@ -15,20 +17,43 @@ _SIZES = {"word_size": 32, "subword_size": 32, "buckets": 2**15, "hidden": 64}
 
 
 def fit(task: Task) -> Fit:
-    random, corpus, params = np.random.default_rng(task.seed), task.texts.corpus(task.tokeniser), task.params
+    random, params = np.random.default_rng(task.seed), task.params
+    corpus = task.texts.corpus(task.tokeniser, by_passage=task.passages_by is not None)
     words = common_words(corpus.take(task.train), _MAX_WORDS)
     if task.start_from is None:
         weights = random_weights(len(words.keys), task.targets.shape[1], random, sizes=_SIZES)
     else:
         words, weights = _inherited(task, words)
     batch_size = int(np.clip(len(task.train) // 100, 16, 256))
-    rates = params["learning_rate"], params["vector_rate"]
-    # A small file needs more passes to get enough steps.
-    epochs = max(params["epochs"], min(params["epochs"] * 60 * batch_size / len(task.train), 20))
-    schedule = Schedule(epochs, batch_size, *rates, params["dropout"], params["word_dropout"])
-    trainer = Trainer(weights, words, corpus)
-    trainer.fit(task.train, task.targets, task.weights, task.softmax, schedule, random, task.progress)
+    schedule = Schedule(
+        # A small file needs more passes to get enough steps.
+        epochs=max(params["epochs"], min(params["epochs"] * 60 * batch_size / len(task.train), 20)),
+        batch_size=batch_size,
+        learning_rate=params["learning_rate"],
+        vector_rate=params["vector_rate"],
+        dropout=params["dropout"],
+        word_dropout=params["word_dropout"],
+    )
+    trainer = Trainer(weights, words, corpus, _harm(task.passages_by))
+    trainer.fit(
+        task.train,
+        task.targets,
+        task.weights,
+        softmax=task.softmax,
+        schedule=schedule,
+        random=random,
+        progress=task.progress,
+    )
     return Fit(trainer.margins(task.held_out), lambda: NetworkScorer(words, weights.quantised()))
+
+
+def _harm(decision: Decision | None) -> NDArray | None:
+    """For classes, the weights by which the outputs add up to the others' lead over the harmless one."""
+    if not isinstance(decision, ClassDecision):
+        return None
+    harm = np.full(len(decision.labels), 1 / (len(decision.labels) - 1))
+    harm[decision.harmless_column] = -1
+    return harm[1:] if len(harm) == 2 else harm
 
 
 def common_words(corpus: Corpus, most: int) -> Spellings:

@@ -7,24 +7,22 @@ from numpy.typing import NDArray
 
 from comity.compiled.jit import kernel
 from comity.model.scorers.network import GATE_LIMIT
+from comity.text.passages import CONTINUES, FIRST, STOP
 
+_MEMORY = 32
+"""How many tokens before a passage its gradient reaches."""
 _ZERO, _ONE, _TOP = np.float32(0), np.float32(1), np.float32(GATE_LIMIT)
 
 
 @kernel
-def gather_batch(
-    rows: NDArray, ids: NDArray, batch: NDArray, slots: NDArray, words: NDArray, tokens: NDArray, bounds: NDArray
-) -> int:
+def number_words(ids: NDArray, slots: NDArray, words: NDArray, tokens: NDArray) -> int:
     """List a batch's distinct `words`, and its `tokens` as positions among them. Return how many words."""
-    count = size = bounds[0] = 0
-    for index in range(batch.size):
-        for word in ids[rows[batch[index]] : rows[batch[index] + 1]]:
-            if not (0 <= slots[word] < count and words[slots[word]] == word):
-                slots[word], words[count] = count, word
-                count += 1
-            tokens[size] = slots[word]
-            size += 1
-        bounds[index + 1] = size
+    count = 0
+    for index, word in enumerate(ids):
+        if not (0 <= slots[word] < count and words[slots[word]] == word):
+            slots[word], words[count] = count, word
+            count += 1
+        tokens[index] = slots[word]
     return count
 
 
@@ -77,28 +75,49 @@ def spread_to_subwords(
 
 
 @kernel
-def recur(bounds: NDArray, tokens: NDArray, cells: NDArray, states: NDArray, peaks: NDArray) -> None:
-    """state = clip(gate * state + push, 0, 1). `states` has a row of zeros before each text's."""
-    channels = states.shape[1]
-    for text in range(len(peaks)):
-        peak, before = peaks[text], states[bounds[text] + text]
+def recur(
+    passages: NDArray, tokens: NDArray, cells: NDArray, sources: NDArray, states: NDArray, peaks: NDArray
+) -> None:
+    """state = clip(gate * state + push, 0, 1). Token i's is `states[i + 1]`, and comes from `states[sources[i]]`.
+
+    Row 0 is the blank state.
+    """
+    channels, done = states.shape[1], 0
+    for channel in range(channels):
+        states[0, channel] = 0
+    for row in range(len(passages)):
+        first, peak = passages[row, FIRST], peaks[row]
         for channel in range(channels):
-            peak[channel] = before[channel] = 0
-        for token in range(bounds[text], bounds[text + 1]):
-            gates, pushes, state = cells[tokens[token], 0], cells[tokens[token], 1], states[token + text + 1]
-            for channel in range(channels):
-                gate, push = min(max(gates[channel], -_ONE), _TOP), min(max(pushes[channel], -_ONE), _TOP)
-                state[channel] = min(max(gate * before[channel] + push, _ZERO), _ONE)
+            peak[channel] = 0
+        for token in range(first, passages[row, STOP]):
+            state = states[token + 1]
+            if token >= done:
+                sources[token], done = token if token > first or passages[row, CONTINUES] else 0, token + 1
+                gates, pushes, before = cells[tokens[token], 0], cells[tokens[token], 1], states[sources[token]]
+                for channel in range(channels):
+                    gate, push = min(max(gates[channel], -_ONE), _TOP), min(max(pushes[channel], -_ONE), _TOP)
+                    state[channel] = min(max(gate * before[channel] + push, _ZERO), _ONE)
             for channel in range(channels):
                 peak[channel] = max(peak[channel], state[channel])
-            before = state
+
+
+@kernel
+def pick_worst(rows: NDArray, harms: NDArray, worst: NDArray) -> None:
+    """For each text and column, the passage that is highest in `harms`."""
+    for text in range(len(worst)):
+        for column in range(harms.shape[1]):
+            best = rows[text]
+            for row in range(best + 1, rows[text + 1]):
+                best = row if harms[row, column] > harms[best, column] else best
+            worst[text, column] = best
 
 
 @kernel
 def recur_backward(
-    bounds: NDArray,
+    passages: NDArray,
     tokens: NDArray,
     cells: NDArray,
+    sources: NDArray,
     states: NDArray,
     peaks: NDArray,
     peak_gradients: NDArray,
@@ -107,12 +126,14 @@ def recur_backward(
 ) -> None:
     """Add the gradients of the clipped cells to `out`. Uses up `peak_gradients`."""
     channels = states.shape[1]
-    for text in range(len(peaks)):
-        peak, unspent = peaks[text], peak_gradients[text]
+    for row in range(len(passages)):
+        peak, unspent = peaks[row], peak_gradients[row]
+        if passages[row, STOP] == passages[row, FIRST]:
+            continue
         for channel in range(channels):
             carried[channel] = 0
-        for token in range(bounds[text + 1] - 1, bounds[text] - 1, -1):
-            before, state, gates = states[token + text], states[token + text + 1], cells[tokens[token], 0]
+        for token in range(passages[row, STOP] - 1, max(passages[row, FIRST] - _MEMORY, 0) - 1, -1):
+            before, state, gates = states[sources[token]], states[token + 1], cells[tokens[token], 0]
             for channel in range(channels):
                 arriving = unspent[channel] if state[channel] >= peak[channel] else _ZERO
                 unspent[channel] -= arriving
@@ -126,6 +147,8 @@ def recur_backward(
             for channel in range(channels):
                 push_gradients[channel] += carried[channel]
                 carried[channel] *= min(max(gates[channel], -_ONE), _TOP)
+            if not sources[token]:
+                break
 
 
 @kernel

@@ -6,20 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
+from scipy import special
 
 from comity.compiled.keys import find_all, new_table
 from comity.features.subwords import subwords_of
 from comity.model.scorers.network import CHANNELS, VECTOR_LIMIT, Weights
 from comity.progress import Progress, silent
 from comity.text.corpus import Corpus
+from comity.text.passages import Passages
 from comity.text.tokens import Spellings
 from comity.training.learners.network import kernels
 
 _MAX_BATCH_TOKENS = 100_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Schedule:
     epochs: float
     batch_size: int
@@ -37,13 +38,16 @@ class Pass(NamedTuple):
     words: NDArray
     own_rows: NDArray
     tokens: NDArray
-    bounds: NDArray
+    passages: NDArray
     vectors: NDArray
     cells: NDArray
+    sources: NDArray
     states: NDArray
     peaks: NDArray
-    kept: NDArray | float
+    kept: NDArray
     hidden: NDArray
+    worst: NDArray
+    """For each text and output, the passage that gave its margin."""
     margins: NDArray
 
 
@@ -68,46 +72,75 @@ def random_weights(words: int, outputs: int, random: np.random.Generator, *, siz
 
 
 class Trainer:
-    """Trains `weights` in place on one corpus. Words outside `vocabulary` are read by their subwords."""
+    """Trains `weights` in place on one corpus. Words outside `vocabulary` are read by their subwords.
 
-    def __init__(self, weights: Weights, vocabulary: Spellings, corpus: Corpus) -> None:
-        self.weights, self.corpus = weights, corpus
+    If the corpus has passages, each of a text's margins is its highest in any passage. Classes have a `harm` for
+    each output instead, and take all their margins from the passage where these add up to most.
+    """
+
+    def __init__(self, weights: Weights, vocabulary: Spellings, corpus: Corpus, harm: NDArray | None = None) -> None:
+        self.weights, self.corpus, self._harm = weights, corpus, harm
         self._own_rows = find_all(new_table(vocabulary.keys), corpus.words.keys)
         self._buckets, self._bucket_bounds = subwords_of(corpus.words, len(weights.subword_vectors))
         self._slots = np.zeros(max(len(self._own_rows), len(weights.subword_vectors)), np.int32)
         self._lengths = np.diff(corpus.rows)
 
     def forward(
-        self, batch: NDArray, hidden_words: Callable[[NDArray], NDArray] | None = None, kept: NDArray | float = 1.0
+        self, batch: NDArray, hidden_words: Callable[[NDArray], NDArray] | None = None, kept: NDArray | None = None
     ) -> Pass:
-        """`hidden_words` picks the words that go without their own vector; `kept` scales the channels."""
-        weights, size = self.weights, self._lengths[batch].sum()
-        dtype, channels = weights.cell_weights.dtype, len(weights.hidden_weights)
-        words, tokens, bounds = (np.empty(size, np.int32), np.empty(size, np.int32), np.empty(len(batch) + 1, np.int64))
-        words = words[
-            : kernels.gather_batch(self.corpus.rows, self.corpus.ids, batch, self._slots, words, tokens, bounds)
-        ]
+        """`hidden_words` picks the words that go without their own vector; `kept` scales each text's channels."""
+        weights, texts = self.weights, self.corpus.take(batch)
+        dtype, channels, size = weights.cell_weights.dtype, len(weights.hidden_weights), len(texts.ids)
+        passages, rows = texts.passages or Passages.whole(texts.rows)
+        words, tokens, sources = np.empty((3, size), np.int32)
+        words = words[: kernels.number_words(texts.ids, self._slots, words, tokens)]
         own_rows = self._own_rows[words]
         if hidden_words is not None:
             own_rows[hidden_words(words)] = -1
         vectors = np.empty((len(words), len(weights.cell_weights)), dtype)
-        kernels.embed(words, own_rows, self._bucket_bounds, self._buckets, *weights[:2], vectors)
+        kernels.embed(
+            words, own_rows, self._bucket_bounds, self._buckets, weights.word_vectors, weights.subword_vectors, vectors
+        )
         cells = vectors @ weights.cell_weights
         cells += weights.cell_bias
         cells = cells.reshape(len(words), 2, channels)
-        states, peaks = (np.empty((size + len(batch), channels), dtype), np.empty((len(batch), channels), dtype))
-        kernels.recur(bounds, tokens, cells, states, peaks)
+        states, peaks = np.empty((size + 1, channels), dtype), np.empty((len(passages), channels), dtype)
+        kernels.recur(passages, tokens, cells, sources, states, peaks)
+        kept = np.ones((len(passages), 1), dtype) if kept is None else np.repeat(kept, np.diff(rows), axis=0)
         hidden = np.maximum((peaks * kept) @ weights.hidden_weights + weights.hidden_bias, 0)
         margins = hidden @ weights.output_weights + weights.output_bias
-        return Pass(words, own_rows, tokens, bounds, vectors, cells, states, peaks, kept, hidden, margins)
+        harms = margins if self._harm is None else (margins @ self._harm.astype(dtype))[:, None]
+        worst = np.empty((len(batch), harms.shape[1]), np.int64)
+        kernels.pick_worst(rows, harms, worst)
+        return Pass(
+            words=words,
+            own_rows=own_rows,
+            tokens=tokens,
+            passages=passages,
+            vectors=vectors,
+            cells=cells,
+            sources=sources,
+            states=states,
+            peaks=peaks,
+            kept=kept,
+            hidden=hidden,
+            worst=worst,
+            margins=margins[worst, np.arange(margins.shape[1])],
+        )
 
     def backward(self, run: Pass, margin_gradients: NDArray) -> tuple[Weights, NDArray]:
         """Gradients, with a row for each of `run.own_rows` and of the subword buckets, which are also returned."""
-        weights = self.weights
-        hidden = (margin_gradients @ weights.output_weights.T) * (run.hidden > 0)
-        peaks = (hidden @ weights.hidden_weights.T) * run.kept
-        cells, carried = np.zeros_like(run.cells), np.empty_like(peaks[0])
-        kernels.recur_backward(run.bounds, run.tokens, run.cells, run.states, run.peaks, peaks, carried, cells)
+        weights, outputs = self.weights, margin_gradients.shape[1]
+        margins = np.zeros((len(run.passages), outputs), run.cells.dtype)
+        margins[run.worst, np.arange(outputs)] = margin_gradients
+        used = np.flatnonzero(margins.any(axis=1))
+        margins, peaks, kept, activations = margins[used], run.peaks[used], run.kept[used], run.hidden[used]
+        hidden = (margins @ weights.output_weights.T) * (activations > 0)
+        cells, carried = np.zeros_like(run.cells), np.empty_like(run.states[0])
+        peak_gradients = (hidden @ weights.hidden_weights.T) * kept
+        kernels.recur_backward(
+            run.passages[used], run.tokens, run.cells, run.sources, run.states, peaks, peak_gradients, carried, cells
+        )
         kernels.clip_backward(run.cells.reshape(-1), cells.reshape(-1))
         cells = cells.reshape(len(cells), len(weights.cell_bias))
         vectors = cells @ weights.cell_weights.T
@@ -116,14 +149,14 @@ class Trainer:
             run.words, self._bucket_bounds, self._buckets, vectors, self._slots, buckets, subwords
         )
         gradients = Weights(
-            vectors,
-            subwords[:count],
-            run.vectors.T @ cells,
-            np.ones(len(cells), cells.dtype) @ cells,
-            (run.peaks * run.kept).T @ hidden,
-            hidden.sum(axis=0),
-            run.hidden.T @ margin_gradients,
-            margin_gradients.sum(axis=0),
+            word_vectors=vectors,
+            subword_vectors=subwords[:count],
+            cell_weights=run.vectors.T @ cells,
+            cell_bias=np.ones(len(cells), cells.dtype) @ cells,
+            hidden_weights=(peaks * kept).T @ hidden,
+            hidden_bias=hidden.sum(axis=0),
+            output_weights=activations.T @ margins,
+            output_bias=margins.sum(axis=0),
         )
         return gradients, buckets[:count]
 
@@ -136,7 +169,8 @@ class Trainer:
         rows: NDArray,
         targets: NDArray,
         row_weights: NDArray,
-        exclusive: bool,
+        *,
+        softmax: bool,
         schedule: Schedule,
         random: np.random.Generator,
         progress: Progress = silent,
@@ -145,8 +179,8 @@ class Trainer:
         weights, channels = self.weights, len(self.weights.hidden_weights)
         counts = self.corpus.take(rows).word_counts()
         chances = schedule.word_dropout / (schedule.word_dropout + np.sqrt(counts + 1e-9))
-        energies = [np.zeros(len(table), np.float32) for table in weights[:2]]
-        moments = [np.zeros((2, array.size), np.float32) for array in weights[2:]]
+        energies = [np.zeros(len(table), np.float32) for table in weights.tables]
+        moments = [np.zeros((2, array.size), np.float32) for array in weights.layers]
         order = np.concatenate([random.permutation(len(rows)) for _ in range(int(np.ceil(schedule.epochs)))])
         order, done = order[: int(schedule.epochs * len(rows))], 0
         for step, batch in enumerate(self._batches(rows[order], schedule.batch_size), 1):
@@ -155,7 +189,7 @@ class Trainer:
                 1 - schedule.dropout
             )
             run = self.forward(batch, lambda words: random.random(len(words)) < chances[words], kept)
-            scores = softmax(run.margins, axis=1) if exclusive else expit(run.margins)
+            scores = special.softmax(run.margins, axis=1) if softmax else special.expit(run.margins)
             gradients, buckets = self.backward(
                 run, (scores - targets[chosen]) * row_weights[chosen] / schedule.batch_size
             )
@@ -163,10 +197,10 @@ class Trainer:
             share = done / len(order)
             pace = min(share / 0.03, (1 - share) / 0.97 + 0.01)
             for table, energy, used, gradient in zip(
-                weights, energies, (run.own_rows, buckets), gradients, strict=False
+                weights.tables, energies, (run.own_rows, buckets), gradients.tables, strict=True
             ):
                 kernels.step_rows(table, energy, used, gradient, pace * schedule.vector_rate, VECTOR_LIMIT)
-            for array, gradient, moment in zip(weights[2:], gradients[2:], moments, strict=True):
+            for array, gradient, moment in zip(weights.layers, gradients.layers, moments, strict=True):
                 kernels.step_adam(array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step)
             progress("Training the network", done, len(order))
 

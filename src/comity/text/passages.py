@@ -1,0 +1,249 @@
+"""Cutting texts into passages: sentences and lines, and overlapping windows where text runs on."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.compiled.jit import helper, inlined, kernel
+from comity.text.characters import byte_at, folded, is_digit, is_letter, read, unicode_table
+from comity.text.scanner import EMOJI, END, PUNCTUATION, SPELLING, START
+from comity.text.scanner import KIND as TOKEN_KIND
+from comity.text.tokens import Tokens, ranges
+
+# The columns of `Passages.table`. FIRST and STOP number tokens. A passage that CONTINUES is read with what came
+# before it still in mind. LANGUAGE is a position among a model's languages, or UNREAD.
+FIRST, STOP, CONTINUES, LANGUAGE = range(4)
+UNREAD = -1
+
+LONGEST_SENTENCE = 48
+"""In tokens. A longer one is read in windows."""
+_STRIDE = 12
+"""Windows start this far apart and are twice as long, so any 13 tokens stand together in one."""
+_FRAGMENT = 3
+"""A sentence of so few tokens is context for the next, or "I. Will. Hurt. You." would be four harmless ones."""
+_LONGEST_QUOTATION = 200
+
+_NO_BREAK, _LINE_END, _FULL_STOP, _ELLIPSIS, _QUOTE = range(5)
+_LINE_ENDS = np.array([*map(ord, "\n\v\f\r\x85\u2028\u2029")], np.int32)
+# Beside those that fold to ".", "!" or "?".
+_OTHER_STOPS = np.array([*map(ord, "\u037e։۔܀܁܂߹॥෴།༎။።፧፨᙮។៕᠃᠉᥄᥅᱾᱿‽⁇⁈⁉⸮꓿꘎꘏꛳꛷꡶꡷꣎꣏꤯꧉꩝꩞꩟꯫｡")], np.int32)
+_BLOCK_TAGS = np.array(list(map(int.from_bytes, b"p br li td th tr dd dt h1 h2 h3 h4 h5 h6 hr div".split())))
+_VOWELS = np.array([*map(ord, "aeiouy")], np.int32)
+
+
+class Passages(NamedTuple):
+    """Text i has the passages `table[rows[i]:rows[i + 1]]`: at least one, even if it has no token."""
+
+    table: NDArray
+    rows: NDArray
+
+    @classmethod
+    def whole(cls, token_rows: NDArray) -> "Passages":
+        """Each text as one passage."""
+        table = np.zeros((len(token_rows) - 1, 4), np.int32)
+        table[:, FIRST], table[:, STOP] = token_rows[:-1], token_rows[1:]
+        return cls(table, np.arange(len(token_rows)))
+
+    def take(self, texts: NDArray, shifts: NDArray) -> "Passages":
+        """The passages of some texts, whose tokens have moved by `shifts`."""
+        chosen, rows = ranges(self.rows[texts], self.rows[texts + 1])
+        table = self.table[chosen]
+        table[:, FIRST : STOP + 1] += np.repeat(shifts, np.diff(rows)).astype(np.int32)[:, None]
+        return Passages(table, rows)
+
+    def windowed(self) -> "Passages":
+        """With each one that is too long replaced by windows."""
+        if self.table[-1, STOP] <= LONGEST_SENTENCE:
+            return self
+        table = np.empty((len(self.table) + self.table[-1, STOP] // _STRIDE, 4), np.int32)
+        rows = np.empty_like(self.rows)
+        _window(*self, table, rows)
+        return Passages(table[: rows[-1]], rows)
+
+    def byte_ranges(self, tokens: Tokens) -> NDArray:
+        """Each one's start and end in `tokens.texts.data`, with the brackets and marks that cling to it."""
+        places = np.empty((len(self.table), 2), np.int64)
+        _locate(tokens.texts.data, tokens.texts.offsets, tokens.rows, tokens.words.marks, *self, places)
+        return places
+
+
+def sentences(tokens: Tokens) -> Passages:
+    """The sentences and lines of texts. A short quotation stays in the sentence that holds it."""
+    (data, offsets, _), (marks, _, letters) = tokens.texts, tokens.words
+    table, rows = np.empty((len(offsets) + len(tokens.breaks), 4), np.int32), np.empty(len(offsets), np.int64)
+    count = _cut(data, offsets, tokens.breaks, unicode_table(), tokens.rows, marks, letters, table, rows)
+    return Passages(table[:count], rows)
+
+
+@inlined
+def add_passage(table: NDArray, count: int, first: int, stop: int, continues: int, language: int) -> int:
+    row = table[np.uint64(count)]
+    row[FIRST], row[STOP], row[CONTINUES], row[LANGUAGE] = first, stop, continues, language
+    return count + 1
+
+
+@inlined
+def _among(members: NDArray, value: int) -> bool:
+    found = False
+    for member in members:
+        found |= member == value
+    return found
+
+
+@helper
+def _rare_break(data: NDArray, position: int, end: int, characters: NDArray) -> tuple[int, int]:
+    if data[position] == ord("<"):
+        name = 0
+        for cursor in range(position + 1 + (byte_at(data, position + 1, end) == ord("/")), position + 6):
+            byte = byte_at(data, cursor, end)
+            if not (is_letter(byte) or is_digit(byte)):
+                break
+            name = name << 8 | byte | 0x20
+        return _LINE_END if _among(_BLOCK_TAGS, name) else _NO_BREAK, position
+    code, after = read(data, position, end, characters)
+    plain = folded(characters, code)
+    if code == ord("…"):
+        return _ELLIPSIS, after
+    if plain in (ord("."), ord("!"), ord("?")) or _among(_OTHER_STOPS, code):
+        return _FULL_STOP, after
+    return _QUOTE if plain == ord('"') else _LINE_END if _among(_LINE_ENDS, code) else _NO_BREAK, after
+
+
+@inlined
+def _break_at(data: NDArray, position: int, end: int, characters: NDArray) -> tuple[int, int]:
+    """What kind of break the scanner marked here, and where it ends."""
+    byte = data[np.uint64(position)]
+    if byte == ord("."):
+        return _ELLIPSIS if position and data[position - 1] == byte else _FULL_STOP, position + 1
+    if byte == ord("\n"):
+        return _LINE_END, position + 1
+    if byte == ord("!") or byte == ord("?"):
+        return _FULL_STOP, position + 1
+    return _rare_break(data, position, end, characters)
+
+
+@helper
+def _closing_quote(data: NDArray, breaks: NDArray, opening: int, end: int, characters: NDArray) -> int:
+    """The break that closes a quotation, if one does so nearby and on the same line; or else `opening`."""
+    after = _break_at(data, breaks[opening], end, characters)[1]
+    if byte_at(data, after, end) <= ord(" "):
+        return opening
+    for index in range(opening + 1, breaks.size):
+        if breaks[index] >= min(end, after + _LONGEST_QUOTATION):
+            break
+        kind = _break_at(data, breaks[index], end, characters)[0]
+        if kind == _LINE_END:
+            break
+        if kind == _QUOTE and breaks[index] > after:
+            return index
+    return opening
+
+
+@inlined
+def _is_abbreviation(marks: NDArray, letters: NDArray, token: int) -> bool:
+    """Whether a word is an initial, or has the shape of "Dr", "Mrs" and "vs"."""
+    start, stop = marks[token, SPELLING], marks[token + 1, SPELLING]
+    if stop - start > 3:
+        return False
+    is_short_form = True
+    for letter in letters[start:stop]:
+        is_short_form &= is_letter(letter) and (stop - start == 1 or not _among(_VOWELS, letter))
+    return is_short_form
+
+
+@kernel
+def _cut(
+    data: NDArray,
+    offsets: NDArray,
+    breaks: NDArray,
+    characters: NDArray,
+    token_rows: NDArray,
+    marks: NDArray,
+    letters: NDArray,
+    table: NDArray,
+    rows: NDArray,
+) -> int:
+    count = index = 0
+    for row in range(offsets.size - 1):
+        rows[row], end, stop = count, offsets[row + 1], token_rows[row + 1]
+        first = token = token_rows[row]
+        continues, closing, stop_ends = False, -1, -1
+        while index < breaks.size and breaks[index] < end:
+            position, here, index = np.int64(breaks[index]), index, index + 1
+            kind, after = _break_at(data, position, end, characters)
+            if kind == _QUOTE and position != stop_ends and here > closing:
+                closing = _closing_quote(data, breaks, here, end, characters)
+            if kind == _NO_BREAK or (kind == _QUOTE and position != stop_ends):
+                continue
+            following = breaks[index] if index < breaks.size else end
+            stop_ends = after if kind != _LINE_END else -1
+            is_in_run = following == stop_ends < end and _break_at(data, following, end, characters)[0] != _NO_BREAK
+            if here < closing or is_in_run:
+                continue
+
+            while token < stop and marks[np.uint64(token), START] < after:
+                token += 1
+            if token == first:
+                continues &= kind != _LINE_END  # a blank line, or a line that ended with its sentence
+                continue
+            if token == stop or marks[token - 1, END] > after:
+                continue
+            if kind == _LINE_END:
+                is_unfinished = marks[token - 1, TOKEN_KIND] != PUNCTUATION
+            else:
+                is_mark_kept = marks[token - 1, TOKEN_KIND] == PUNCTUATION
+                if data[position] == ord(".") and _is_abbreviation(
+                    marks, letters, max(token - 1 - is_mark_kept, first)
+                ):
+                    continue
+                if kind != _FULL_STOP and ord("a") <= data[marks[token, START]] <= ord("z"):
+                    continue
+                while token < stop and marks[token, TOKEN_KIND] == EMOJI and marks[token, START] < following:
+                    token += 1
+                is_unfinished = token - first <= _FRAGMENT
+            if token < stop and (token > first + 1 or marks[first, TOKEN_KIND] != PUNCTUATION):
+                count = add_passage(table, count, first, token, continues, 0)
+                first, continues = token, is_unfinished
+        if count > rows[row] and stop == first + 1 and marks[first, TOKEN_KIND] == PUNCTUATION:
+            table[count - 1, STOP] = stop
+        else:
+            count = add_passage(table, count, first, stop, continues, 0)
+    rows[offsets.size - 1] = count
+    return count
+
+
+@kernel
+def _window(source: NDArray, source_rows: NDArray, table: NDArray, rows: NDArray) -> None:
+    count = rows[0] = 0
+    for row in range(1, rows.size):
+        for passage in source[source_rows[row - 1] : source_rows[row]]:
+            first, stop, continues = np.int64(passage[FIRST]), passage[STOP], np.int64(passage[CONTINUES])
+            is_long = stop - first > LONGEST_SENTENCE
+            while is_long and stop - first > 2 * _STRIDE:
+                count = add_passage(table, count, first, first + 2 * _STRIDE, continues, passage[LANGUAGE])
+                first, continues = first + _STRIDE, 1
+            count = add_passage(table, count, first, stop, continues, passage[LANGUAGE])
+        rows[row] = count
+
+
+@kernel
+def _locate(
+    data: NDArray, offsets: NDArray, token_rows: NDArray, marks: NDArray, table: NDArray, rows: NDArray, places: NDArray
+) -> None:
+    def clings(position: int) -> bool:
+        byte = data[position]
+        return ord(" ") < byte < 0xFF and not is_letter(byte) and byte not in (ord("<"), ord(">"), ord("&"))
+
+    for row in range(offsets.size - 1):
+        for passage in range(rows[row], rows[row + 1]):
+            first, stop = table[passage, FIRST], table[passage, STOP]
+            start, end = (marks[first, START], marks[stop - 1, END]) if stop > first else (offsets[row], offsets[row])
+            earliest = marks[first - 1, END] if first > token_rows[row] else offsets[row]
+            if passage > rows[row] and places[passage - 1, 1] <= start:
+                earliest = max(earliest, places[passage - 1, 1])
+            while start > earliest and clings(start - 1):
+                start -= 1
+            while end < (marks[stop, START] if stop < token_rows[row + 1] else offsets[row + 1]) and clings(end):
+                end += 1
+            places[passage, 0], places[passage, 1] = start, end
