@@ -76,9 +76,9 @@ def find_or_add(table: NDArray, key: int, index: int) -> int:
 
 
 @kernel
-def _add_all(table: NDArray, keys: NDArray) -> None:
+def _add_all(table: NDArray, keys: NDArray, values: NDArray) -> None:
     for index in range(keys.size):
-        find_or_add(table, keys[index], index)
+        find_or_add(table, keys[index], values[index])
 
 
 @kernel
@@ -87,13 +87,13 @@ def _find_all(table: NDArray, keys: NDArray, found: NDArray) -> None:
         found[index] = find(table, keys[index])
 
 
-def new_table(keys: NDArray, capacity: int = 0) -> NDArray:
-    """A table from each key to its position in `keys`, with room for `capacity` keys in all.
+def new_table(keys: NDArray, capacity: int = 0, *, values: NDArray | None = None) -> NDArray:
+    """A table from each key to its value, by default its position in `keys`, with room for `capacity` keys in all.
 
     A slot packs the key's top half with the index, so that a look-up touches one cache line.
     """
     table = np.zeros(1 << (2 * max(len(keys), capacity, 1)).bit_length(), np.uint64)
-    _add_all(table, keys)
+    _add_all(table, keys, np.arange(len(keys)) if values is None else values)
     return table
 
 

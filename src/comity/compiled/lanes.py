@@ -50,6 +50,16 @@ def zeros(typing: Any) -> Any:
 
 
 @primitive
+def no_totals(typing: Any) -> Any:
+    return ints(), lambda context, builder, signature, arguments: _INTS(None)
+
+
+@primitive
+def add_totals(typing: Any, left: Any, right: Any) -> Any:
+    return ints(ints, ints), lambda context, builder, signature, arguments: builder.add(*arguments)
+
+
+@primitive
 def load(typing: Any, array: Any, index: Any) -> Any:
     """LANES elements of an int8 or int16 array as shorts, or of an int32 array as ints."""
     stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.jit import kernel
+from comity.compiled.jit import inlined, kernel
 
 
 @dataclass(frozen=True)
@@ -42,38 +42,55 @@ class Calibration:
 
     def __call__(self, margins: NDArray) -> NDArray:
         scores = np.empty((len(margins), self.columns), np.float32)
-        _calibrate(margins, *self._arrays, self.exclusive, self.squash, scores)
+        _calibrate(margins, *self._arrays, self.exclusive, self.squash, scores, scores.reshape(-1))
         return scores
+
+
+@inlined
+def _sigmoid(logit: float) -> float:
+    """To float32's precision, by arithmetic alone: unlike a call of `exp`, that runs on vectors. NaN stays NaN."""
+    small = -np.float64(-80 if logit < -80 else 80 if logit > 80 else logit) / 256
+    power = 1.0
+    for term in range(8, 0, -1):
+        power = 1 + power * small * (1 / term)
+    for _ in range(8):
+        power *= power
+    return np.float32(1) / np.float32(1 + power)
 
 
 @kernel
 def _calibrate(
-    margins: NDArray, line: NDArray, implications: NDArray, exclusive: bool, squash: bool, scores: NDArray
+    margins: NDArray,
+    line: NDArray,
+    implications: NDArray,
+    exclusive: bool,
+    squash: bool,
+    scores: NDArray,
+    cells: NDArray,
 ) -> None:
+    """`cells` are `scores`, flat."""
     outputs, one = margins.shape[1], np.float32(1)
-    first = scores.shape[1] - outputs
+    first, is_softmax = scores.shape[1] - outputs, squash and exclusive and outputs > 1
     for row in range(len(margins)):
-        if np.isnan(margins[row, 0]):
-            for column in range(scores.shape[1]):
-                scores[row, column] = np.nan
-            continue
-        largest = np.float32(-np.inf)
+        scores[row, 0] = 0
         for output in range(outputs):
-            scores[row, first + output] = margins[row, output] * line[0, output] + line[1, output]
-            largest = max(largest, scores[row, first + output])
-        if squash and exclusive and outputs > 1:
-            total = np.float32(0)
-            for column in range(outputs):
-                scores[row, column] = math.exp(scores[row, column] - largest)
-                total += scores[row, column]
-            for column in range(outputs):
-                scores[row, column] /= total
-        else:
-            for column in range(first, first + outputs):
-                value = scores[row, column]
-                scores[row, column] = one / (one + math.exp(-value)) if squash else min(max(value, 0), one)
-        if first:
-            scores[row, 0] = one - scores[row, 1]
-        for pair in range(len(implications)):
-            narrow, broad = implications[pair, 0], implications[pair, 1]
+            scores[row, np.uint64(first + output)] = margins[row, output] * line[0, output] + line[1, output]
+    for cell in range(0 if is_softmax or not squash else cells.size):
+        cells[cell] = _sigmoid(cells[cell])
+    for cell in range(0 if squash else cells.size):
+        cells[cell] = 0 if cells[cell] < 0 else one if cells[cell] > 1 else cells[cell]
+    for row in range(len(margins) if is_softmax else 0):
+        largest, total = scores[row, 0], np.float32(0)
+        for column in range(outputs):
+            largest = max(largest, scores[row, column])
+        for column in range(outputs):
+            scores[row, column] = math.exp(scores[row, column] - largest)
+            total += scores[row, column]
+        for column in range(outputs):
+            scores[row, column] /= total
+    for row in range(len(margins) if first else 0):
+        scores[row, 0] = one - scores[row, 1]
+    for pair in range(len(implications)):
+        narrow, broad = np.uint64(implications[pair, 0]), np.uint64(implications[pair, 1])
+        for row in range(len(margins)):
             scores[row, broad] = max(scores[row, broad], scores[row, narrow])

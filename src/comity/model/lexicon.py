@@ -9,13 +9,14 @@ from comity.compiled.arrays import Arrays
 from comity.compiled.jit import kernel
 from comity.compiled.keys import find, find_all, home, new_table
 from comity.compiled.machine import prefetch
+from comity.errors import SettingsError
 from comity.text.corpus import Corpus
 from comity.text.scanner import KIND, LINK, UNSPACED
 from comity.text.tokens import Spellings
 
 UNREADABLE = -35
 """Words are foreign when their weights sum to this or less. A weight is a log odds, in tenths."""
-_UNLISTED = -128
+_UNLISTED, _NUMBERS = -128, 2**24
 
 
 class Lexicon:
@@ -63,28 +64,29 @@ class WordIndex:
 
     def __init__(self, lexicon: Lexicon, scorer_keys: NDArray) -> None:
         places = find_all(new_table(scorer_keys), lexicon.keys)
-        # The table answers -1 for a word that neither knows, so one more weight closes the array.
-        weights = np.full(len(scorer_keys) + np.count_nonzero(places < 0) + 1, _UNLISTED, np.int8)
+        keys = np.append(scorer_keys, lexicon.keys[places < 0])
+        if len(keys) >= _NUMBERS:
+            raise SettingsError(f"A model can know at most {_NUMBERS - 1:,} words.")
+        weights = np.append(np.full(len(scorer_keys), _UNLISTED, np.int8), lexicon.weights[places < 0])
         weights[places[places >= 0]] = lexicon.weights[places >= 0]
-        weights[len(scorer_keys) : -1] = lexicon.weights[places < 0]
-        self._table, self._weights = new_table(np.append(scorer_keys, lexicon.keys[places < 0])), weights
-        self._unknown = np.pad(lexicon.unknown, (0, LINK - UNSPACED))
+        # A slot's spare byte holds the weight, which saves a second fetch from memory.
+        values = np.arange(len(keys)) + _NUMBERS * (weights.astype(np.int64) - _UNLISTED)
+        self._table, self._unknown = new_table(keys, values=values), np.pad(lexicon.unknown, (0, LINK - UNSPACED))
 
     def look_up(self, words: Spellings) -> tuple[NDArray, NDArray]:
         """Each word's number, which is its place among the scorer's if it is one of them; and its weight."""
         numbers, weights = np.empty(len(words.keys), np.int32), np.empty(len(words.keys), np.int8)
-        _look_up(words.keys, words.marks, self._table, self._weights, self._unknown, numbers, weights)
+        _look_up(words.keys, words.marks, self._table, self._unknown, numbers, weights)
         return numbers, weights
 
 
 @kernel
 def _look_up(
-    keys: NDArray, marks: NDArray, table: NDArray, listed: NDArray, unknown: NDArray, numbers: NDArray, weights: NDArray
+    keys: NDArray, marks: NDArray, table: NDArray, unknown: NDArray, numbers: NDArray, weights: NDArray
 ) -> None:
     for token in range(keys.size):
-        prefetch(table, home(table, keys[np.uint64(min(token + 16, keys.size - 1))]))
-        numbers[token] = find(table, keys[token])
-    # Apart from the search, whose mispredicted branches would stall these loads.
-    for token in range(keys.size):
-        weight, kind = listed[numbers[token]], np.uint32(marks[token, KIND])
-        weights[token] = unknown[kind] if (weight == _UNLISTED) | (kind > UNSPACED) else weight
+        prefetch(table, home(table, keys[np.uint64(min(token + 32, keys.size - 1))]))
+        value, kind = find(table, keys[token]), np.uint32(marks[token, KIND])
+        is_listed, otherwise = (value >= _NUMBERS) & (kind <= UNSPACED), unknown[kind]
+        numbers[token] = value & (_NUMBERS - 1)
+        weights[token] = otherwise + is_listed * (value // _NUMBERS + _UNLISTED - otherwise)

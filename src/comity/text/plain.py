@@ -26,14 +26,20 @@ def plain_tokens(data: NDArray, position: int, end: int) -> tuple[int, int, int,
     marks = among("!", '"') | among("?", "?")
     gaps = among("\0", " ") | among("(", ")") | among("+", "-") | among(";", ";") | among("=", ">") | slashes
     gaps |= bytes_between(data, position, 0x20, ord("{"), ord("}")) | among("\xff", "\xff") | ~inside
-    words = letters | (apostrophes & letters << 1 & letters >> 1)
+    gaps |= among("%", "%") | among("^", "^")
+    digits = among("0", "9")
+    words = letters | (apostrophes & letters << 1 & letters >> 1) | digits
 
     repeats, long = bytes_repeated(data, position) & letters, words
     for shift in (1, 2, 4, 8):
         long &= long << shift
-    trouble = ~(letters | apostrophes | stops | colons | marks | gaps) | long | (repeats & repeats << 1)
+    trouble = ~(letters | digits | apostrophes | stops | colons | marks | gaps) | long | (repeats & repeats << 1)
     trouble |= (among("!", "!") & letters >> 1) | (colons & slashes >> 1)  # sh!t, and links
     trouble |= letters << 1 & (among("|", "|") | among(">", ">"))  # spoilers
+    # A number is plain unless it goes on as a word (b4, 1's) or as a longer number (3.14, 12:30, 1,000).
+    trouble |= digits & (
+        letters << 1 | letters >> 1 | apostrophes >> 1 | (stops | colons | among(",", ",")) >> 1 & digits >> 2
+    )
 
     first_trouble = trailing_zeros(trouble)
     length = 64 - leading_zeros(gaps & first_bits(first_trouble))

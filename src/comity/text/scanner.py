@@ -33,6 +33,8 @@ _MENTION_SPELLING, _LINK_SPELLING = _ascii("@user"), _ascii("<link>")
 _IS_TOKEN = _byte_set('.!?"')
 _IS_CHAT_WORD = _byte_set("aiur")
 _MAY_BREAK = _byte_set("\n\v\f\r<&N") | np.isin(np.arange(256), range(0x80, 0xFF))
+_PLAIN_KINDS = np.array([0, 0, PUNCTUATION, NUMBER, 0, 0, WORD, WORD])
+"""By the high bits of a plain token's first byte."""
 _LOWER_CASE = np.uint64(0x2020202020202020)
 _JOINER, _VARIATION = 0x200D, 0xFE0F
 _MAX_EMOJI_BYTES = 48
@@ -251,7 +253,7 @@ def scan(
                     low, high = (load_eight(data, start) | _LOWER_CASE, load_eight(data, start + 8) | _LOWER_CASE)
                     store_eight(letters, size, low)
                     store_eight(letters, size + 8, high)
-                    key, kind = (short_key(low, high, stop - start, 0), WORD if low & np.uint64(0x40) else PUNCTUATION)
+                    key, kind = short_key(low, high, stop - start, 0), _PLAIN_KINDS[low >> np.uint64(4) & np.uint64(7)]
                     count, size, singles = _append(
                         marks, keys, count, start, stop, size, size + stop - start, kind, key, previous, singles
                     )

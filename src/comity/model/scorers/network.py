@@ -38,6 +38,7 @@ _CONTEXT = 6
 _DOUBT = 2.0
 """Taken off margins before they are compared as probabilities, so that strong words stand out from mild ones."""
 _TOKENS_AT_ONCE = 2000
+_LOOK_AHEAD = 256
 _IN_ORDER = np.empty(0, np.int32)
 _EVIDENCE_WORDS = 20_000
 
@@ -198,31 +199,36 @@ _BUCKETS, _SKELETON, _TOTALS, _CELL, _PEAKS, _SHARED_PEAKS, _SCRATCH = np.cumsum
 def _layer(weights: NDArray, bias: NDArray, inputs: NDArray, first: int, count: int, out: NDArray) -> None:
     """`out = inputs[first:count] @ weights[first:count] + bias`."""
     for column in range(0, bias.size, LANES):
-        totals = lanes.load(bias, column)
-        for row in range(first, count, 2):
-            totals = lanes.add_pair_products(weights, column * count + row * LANES, inputs, row, totals)
-        lanes.store(out, column, totals)
+        # Two sums in turn, or each step would wait for the one before.
+        totals, others, start = lanes.load(bias, column), lanes.no_totals(), column * count
+        for row in range(first, count - 2, 4):
+            totals = lanes.add_pair_products(weights, start + row * LANES, inputs, row, totals)
+            others = lanes.add_pair_products(weights, start + (row + 2) * LANES, inputs, row + 2, others)
+        if (count - first) % 4:
+            totals = lanes.add_pair_products(weights, start + (count - 2) * LANES, inputs, count - 2, totals)
+        lanes.store(out, column, lanes.add_totals(totals, others))
+
+
+@helper
+def _find_pieces(marks: NDArray, letters: NDArray, word: int, vectors: NDArray, scratch: NDArray) -> int:
+    """List a word's subword buckets in the scratch, and start fetching their vectors. Return how many."""
+    width, skeleton = vectors.shape[1], scratch[_SKELETON:_TOTALS].view(np.uint8)
+    start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
+    found = subwords(letters, start, end, len(vectors) - LANES // width, skeleton, scratch)
+    for index in range(found):
+        prefetch(vectors, scratch[index] * width)
+        prefetch(vectors, scratch[index] * width + LANES - 1)
+    return found
 
 
 @helper
 def _encode(
-    letters: NDArray,
-    start: int,
-    end: int,
-    first: int,
-    vectors: NDArray,
-    weights: NDArray,
-    bias: NDArray,
-    scratch: NDArray,
-    cell: NDArray,
+    found: int, first: int, vectors: NDArray, weights: NDArray, bias: NDArray, scratch: NDArray, cell: NDArray
 ) -> None:
-    """A word's gates and pushes. Its own vector is in the scratch inputs, unless `first` skips past them."""
+    """A word's gates and pushes, from its pieces. Its own vector is in the scratch inputs, unless `first` skips it."""
     count, width = weights.size // _ROW, vectors.shape[1]
     inputs = scratch[_SCRATCH:].view(np.int16)
     pieces = inputs[count - width : count]
-    found = subwords(
-        letters, start, end, len(vectors) - LANES // width, scratch[_SKELETON:_TOTALS].view(np.uint8), scratch
-    )
     total, sums = lanes.zeros(), scratch[_TOTALS:_CELL].view(np.int16)
     for index in range(found):
         total = lanes.add_saturating(total, lanes.load(vectors, scratch[index] * width))
@@ -251,8 +257,8 @@ def _encode_all(
     for word in range(len(own)):
         for column in range(own.shape[1]):
             inputs[column] = 4 * own[word, column]
-        start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
-        _encode(letters, start, end, np.int64(0), vectors, weights, bias, scratch, cells[word * _ROW :])
+        found = _find_pieces(marks, letters, word, vectors, scratch)
+        _encode(found, np.int64(0), vectors, weights, bias, scratch, cells[word * _ROW :])
 
 
 @inlined
@@ -285,7 +291,14 @@ def _score(
     cell, hidden = scratch[_CELL:_PEAKS].view(np.int8), scratch[_SCRATCH : _SCRATCH + hidden_bias.size]
     peaks, shared = scratch[_PEAKS:_SHARED_PEAKS].view(np.int16), scratch[_SHARED_PEAKS:_SCRATCH].view(np.int16)
     low = high = lanes.zeros()
-    done = 0
+    done, awaited, found = 0, -1, 0
+
+    def is_known(token: int) -> Any:
+        return np.uint64(np.int64(numbers[np.uint64(token)]) * _ROW) < np.uint64(cells.size)
+
+    def pieces_of(token: int) -> int:
+        return _find_pieces(marks, letters, np.int64(chosen[token]) if chosen.size else token, vectors, scratch)
+
     for row in range(len(passages)):
         first, stop = int(passages[row, FIRST]), int(passages[row, STOP])
         if passages[row, LANGUAGE] == UNREAD:
@@ -304,16 +317,20 @@ def _score(
             done = overlap if start < overlap else stop
             low_peak = high_peak = lanes.zeros()
             for token in range(start, done):
-                ahead = np.int64(numbers[np.uint64(min(token + 12, last))]) * _ROW
+                ahead = np.int64(numbers[np.uint64(min(token + 24, last))]) * _ROW
                 for line in range(0, _ROW, 64):
                     prefetch(cells, ahead + line)
                 offset = np.int64(numbers[np.uint64(token)]) * _ROW
-                if np.uint64(offset) < np.uint64(cells.size):
+                if is_known(token):
                     low, high = _advance(low, cells, offset), _advance(high, cells, offset + LANES)
                 else:
-                    word = np.int64(chosen[token]) if chosen.size else token
-                    begin, end = marks[word, SPELLING], marks[word + 1, SPELLING]
-                    _encode(letters, begin, end, word_size, vectors, cell_weights, cell_bias, scratch, cell)
+                    found = found if token == awaited else pieces_of(token)
+                    _encode(found, word_size, vectors, cell_weights, cell_bias, scratch, cell)
+                    # The next unknown word's pieces are fetched while the known ones between are read.
+                    for awaited in range(token + 1, min(token + _LOOK_AHEAD, numbers.size)):
+                        if not is_known(awaited):
+                            found = pieces_of(awaited)
+                            break
                     low, high = _advance(low, cell, np.int64(0)), _advance(high, cell, np.int64(LANES))
                 low_peak, high_peak = lanes.maximum(low_peak, low), lanes.maximum(high_peak, high)
             lanes.store(shared, 0, low_peak)
@@ -324,10 +341,12 @@ def _score(
 
         _layer(hidden_weights, hidden_bias, peaks, np.int64(0), np.int64(CHANNELS), hidden)
         for output in range(output_bias.size):
-            total = np.float32(0)
-            for unit in range(0, hidden.size, LANES):
-                total += lanes.rectified_dot(output_weights, output * hidden.size + unit, lanes.load(hidden, unit))
-            margins[row, output] = output_bias[output] + total * np.float32(2**-20)
+            margins[row, output] = output_bias[output]
+        for unit in range(0, hidden.size, LANES):
+            units = lanes.load(hidden, unit)
+            for output in range(output_bias.size):
+                total = lanes.rectified_dot(output_weights, output * hidden.size + unit, units)
+                margins[row, output] += total * np.float32(2**-20)
 
 
 @kernel
