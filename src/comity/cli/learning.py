@@ -43,8 +43,10 @@ def _show_training(result: "Training") -> None:
             say(note)
     for table in result.evaluation.overview()[:2] if result.evaluation else ():
         show(table)
-    if result.evaluation is None:
-        say("Too few rows to hold any out, so there are no figures.")
+    for note in (
+        result.evaluation.notes if result.evaluation else ["Too few rows to hold any out, so there are no figures."]
+    ):
+        say(note)
     if not result.model.decision.can_flag:
         say(
             "No class is plainly harmless, so this model flags nothing. To have `flagged`, train with --harmless CLASS."

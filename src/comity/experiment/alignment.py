@@ -32,17 +32,23 @@ class Answers:
         return truth, self.decision.harm(self.scores), flagged
 
 
-def answer(model: Model, data: Dataset, threads: int | None) -> tuple[Dataset, Answers]:
-    """The rows that the model judges, and its answers by the first reading of their labels that fits it."""
-    verdicts, own = model.check_many(data.texts, threads), model.decision
+def answer(model: Model, data: Dataset, threads: int | None, *, judge: bool = True) -> tuple[Dataset, Answers]:
+    """The rows that the model judges, and its answers on them."""
+    verdicts = model.check_many(data.texts, threads, judge=judge)
     judged = np.flatnonzero(verdicts.judged)
     if len(data) and not len(judged):
         raise DataError(f"The model cannot read the language of {data.source}. Train a model on texts like these.")
-    data, verdicts = data.take(judged), verdicts.take(judged)
+    data = data.take(judged)
+    return data, aligned(data, verdicts.take(judged))
+
+
+def aligned(data: Dataset, verdicts: Verdicts) -> Answers:
+    """By the first reading of the data's labels that fits the model. No harm is predicted for an unjudged row."""
+    own = verdicts.decision
     readings = (_as_classes, _as_verdicts, _as_harm) if isinstance(data, ClassDataset) else (_as_labels,)
     for reading in readings:
         if answers := reading(own, data, verdicts):
-            return data, answers
+            return answers
     raise DataError(
         f"{data.source} has the labels {listed(data.labels)}, but the model has {listed([*own.labels, *_steps(own)])}. "
         "Map the file's classes with --names (as in 0=hate,1=offensive,2=neither), "

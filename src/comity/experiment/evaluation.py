@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from comity.datasets.dataset import Dataset
 from comity.errors import DataError, SettingsError
-from comity.experiment.alignment import answer
+from comity.experiment.alignment import aligned, answer
 from comity.experiment.breakdowns import IDENTITY_TERMS, Mistake, by_agreement, by_group, worst_mistakes
 from comity.experiment.ranking import Curves, areas
 from comity.experiment.tables import Estimate, Table
@@ -100,8 +100,10 @@ def evaluate(
     mistakes: int = 20,
     seed: int = 0,
     threads: int | None = None,
+    judge: bool = True,
 ) -> Evaluation:
-    everything, (data, answers) = data, answer(model, data, threads)
+    """On the rows that the model judges; or without `judge`, on all."""
+    everything, (data, answers) = data, answer(model, data, threads, judge=judge)
     decision, cases = answers.decision, metrics.outcomes(answers.targets, answers.predicted)
     counts, draws = metrics.tally(cases), metrics.resampled_tallies(cases, seed)
     summary = {
@@ -129,6 +131,8 @@ def evaluate(
         notes.append(
             f"The model cannot read {unread:,} of the {len(everything):,} texts. These figures leave them out."
         )
+    if not judge:
+        notes.append("The model can read too few of these texts, so these figures take them all to be in its language.")
     if model.provenance.get("data", {}).get("sha256") == everything.fingerprint:
         notes.append("The model was trained on these very rows, so these figures say little about new texts.")
     is_wrong: Any = np.isin(cases, (metrics.FALSE_ALARMS, metrics.MISSES)).any(axis=1)
@@ -166,7 +170,8 @@ def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], reca
                     f"{label} needs a threshold of its own in the model, and one goal above 0 and at most 1."
                 )
             # What another label flags stays flagged, whatever this threshold is.
-            regardless = answer(model.with_rules(thresholds={name: 1.0}), data, None)[1].predicted[:, column]
+            loosest = model.with_rules(thresholds={name: 1.0})
+            regardless = aligned(data, loosest.check_many(data.texts)).predicted[:, column]
             scores = np.where(regardless, 1, answers.scores[:, column])
             found = metrics.threshold_for(scores[known], answers.targets[known, column] >= 0.5, goal, wanted)
             if found is None:

@@ -61,9 +61,11 @@ def train(
     comparison = compare(training, overrides, search, threads=threads, progress=progress) if search else None
     settings = comparison.best if comparison else overrides.applied_to(learner)
     model = Fitter(training, threads, progress).fit(settings)
-    evaluation = evaluate(model, test, seed=seed, threads=threads)
+    # A lexicon learnt from a few rows may know hardly a word of the rest, which is no reason to lose the model.
+    judge = bool(model.check_many(test.texts, threads).judged.sum() >= min(_FEWEST_TO_TEST, len(test) / 2))
+    evaluation = evaluate(model, test, seed=seed, threads=threads, judge=judge)
     if not data.has_own_split:
         model = Fitter(data, threads, lambda step, *amounts: progress(f"{step} on all rows", *amounts)).fit(settings)
-    held_out = {"rows": len(test)} | {name: round(estimate.value, 4) for name, estimate in evaluation.summary.items()}
-    model = replace(model, provenance=model.provenance | {"held_out": held_out})
+    figures = {name: round(estimate.value, 4) for name, estimate in evaluation.summary.items()}
+    model = replace(model, provenance=model.provenance | {"held_out": {"rows": evaluation.rows} | figures})
     return Training(model=model, evaluation=evaluation, comparison=comparison, data_summary=data.summary())

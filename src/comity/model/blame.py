@@ -37,7 +37,7 @@ def explain(pipeline: Pipeline, reading: Reading, text: str, label: Any = None) 
         text=text,
         label=decision.labels[column],
         words=list(map(Span, starts, ends, weights.tolist())),
-        spans=_merged(parsed, text, weights, blamed),
+        spans=_merged(pipeline.byte_ranges(parsed), text, weights, blamed),
         margin=margin,
         base=margin - float(weights.sum()),
     )
@@ -50,11 +50,11 @@ def spans(pipeline: Pipeline, reading: Reading, text: str) -> list[Span]:
     parsed, is_guilty = reading.parsed, _flagged_units(pipeline, reading)
     sentences = parsed.sentences.table
     if len(sentences) > 1 and pipeline.by_passage:
-        owners = np.searchsorted(sentences[:, FIRST], reading.units.table[is_guilty, FIRST], side="right") - 1
-        sentences = sentences[np.unique(owners)]
+        firsts = reading.units.table[pipeline.decision.is_harmful(reading.decided.choices) | is_guilty, FIRST]
+        sentences = sentences[np.unique(np.searchsorted(sentences[:, FIRST], firsts, side="right") - 1)]
     weights = _weights(pipeline, reading, _default_column(pipeline, reading), sentences)
     blamed = _blamed(pipeline, reading, weights, is_guilty, None)
-    return _merged(parsed, text, _with_allowed(parsed, weights), _with_allowed(parsed, blamed))
+    return _merged(pipeline.byte_ranges(parsed), text, _with_allowed(parsed, weights), _with_allowed(parsed, blamed))
 
 
 def _default_column(pipeline: Pipeline, reading: Reading) -> int:
@@ -77,11 +77,20 @@ def _weights(pipeline: Pipeline, reading: Reading, column: int, sentences: NDArr
 
 
 def _flagged_units(pipeline: Pipeline, reading: Reading) -> NDArray:
-    """Those that the model itself flags: a blocked word does not cast blame on its neighbours."""
-    decided = reading.decided
-    if reading.parsed.blocked is not None:
-        decided = pipeline.decide(reading.parsed._replace(blocked=None), reading.units.table)
-    return pipeline.decision.is_harmful(decided.choices)
+    """Those that the model flags for their own words: a blocked word does not cast blame on its neighbours."""
+    parsed, table, decided = reading.parsed, reading.units.table, reading.decided
+    if parsed.blocked is not None:
+        parsed = parsed._replace(blocked=None)
+        decided = pipeline.decide(parsed, table)
+    is_guilty = pipeline.decision.is_harmful(decided.choices)
+    if len(table) > 1:
+        # Nor does "You fool." on the sentence after it, which is read with that still in mind.
+        follows = (table[1:, CONTINUES] != 0) & (table[1:, FIRST] == table[:-1, STOP])
+        if len(echoes := np.flatnonzero(follows & is_guilty[1:] & is_guilty[:-1]) + 1):
+            alone = table[echoes]
+            alone[:, CONTINUES] = 0
+            is_guilty[echoes] = pipeline.decision.is_harmful(pipeline.decide(parsed, alone).choices)
+    return is_guilty
 
 
 def _units_with(pipeline: Pipeline, reading: Reading, column: int) -> NDArray:
@@ -136,10 +145,10 @@ def _with_allowed(parsed: Parsed, values: NDArray) -> NDArray:
     return spread
 
 
-def _merged(parsed: Parsed, text: str, weights: NDArray, blamed: NDArray) -> list[Span]:
+def _merged(byte_ranges: NDArray, text: str, weights: NDArray, blamed: NDArray) -> list[Span]:
     """The blamed tokens as spans of the text, with neighbours joined."""
     tokens = blamed.nonzero()[0]
-    places = character_offsets(text, parsed.all_tokens.byte_ranges[tokens]).tolist()
+    places = character_offsets(text, byte_ranges[tokens]).tolist()
     merged: list[Span] = []
     for token, (start, end), weight in zip(tokens.tolist(), places, weights[tokens].tolist(), strict=True):
         if merged and blamed[token - 1] and start - merged[-1].end <= _MAX_GAP:

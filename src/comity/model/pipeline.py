@@ -122,6 +122,14 @@ class Pipeline:
         order = np.argsort(np.argsort(owners, kind="stable"))
         return Decided(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
 
+    def byte_ranges(self, parsed: Parsed) -> NDArray:
+        """Where each of `all_tokens` stands. A blocked one takes in its signs, as "c++" does."""
+        if self._blocked is None or parsed.blocked is None:
+            return parsed.all_tokens.byte_ranges
+        places = parsed.all_tokens.byte_ranges.copy()
+        places[slice(None) if parsed.allowed is None else ~parsed.allowed] = self._blocked.byte_ranges(parsed.tokens)
+        return places
+
     def _decide_in(self, number: int, parsed: Parsed, table: NDArray, are_whole_texts: bool) -> Decided:
         language = self.languages[number]
         if are_whole_texts and not len(language.scorer.word_keys):

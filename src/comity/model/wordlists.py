@@ -1,7 +1,7 @@
 """Matching an operator's words and phrases."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,14 +45,28 @@ class WordList:
     def match(self, tokens: Tokens) -> NDArray:
         """Which tokens are part of an entry."""
         matched = np.zeros(len(tokens.words.keys), np.bool_)
-        for keys in (tokens.words.keys, *_without_skin_tones(tokens.words)) if self._has_emoji else [tokens.words.keys]:
-            doubts = np.empty((0, 3), np.int64)
-            arguments = tokens.rows, keys, self._table, self._is_entry, self._is_bare, matched
-            if count := _match(*arguments, doubts):
-                _match(*arguments, doubts := np.empty((count, 3), np.int64))
-            for first, stop, entry in doubts.tolist():
-                matched[first:stop] |= any(_has_signs(tokens, first, signs) for signs in self._signs[entry])
+        for first, signs in self._search(tokens, self._is_bare, matched):
+            matched[first : first + len(signs)] = True
         return matched
+
+    def byte_ranges(self, tokens: Tokens) -> NDArray:
+        """Each token's start and end, with the signs that make it part of an entry."""
+        bare, places = tokens.byte_ranges, tokens.byte_ranges.copy()
+        for first, signs in self._search(tokens, np.zeros_like(self._is_bare), np.empty(len(places), np.bool_)):
+            for token, (before, after) in enumerate(signs, first):
+                places[token, 0] = min(places[token, 0], bare[token, 0] - len(before))
+                places[token, 1] = max(places[token, 1], bare[token, 1] + len(after))
+        return places
+
+    def _search(self, tokens: Tokens, is_bare: NDArray, matched: NDArray) -> Iterator[tuple[int, Signs]]:
+        """Mark the bare entries in `matched`. Yield the first token and the signs of each other that is found."""
+        for keys in (tokens.words.keys, *_without_skin_tones(tokens.words)) if self._has_emoji else [tokens.words.keys]:
+            doubts = np.empty((0, 2), np.int64)
+            arguments = tokens.rows, keys, self._table, self._is_entry, is_bare, matched
+            if count := _match(*arguments, doubts):
+                _match(*arguments, doubts := np.empty((count, 2), np.int64))
+            for first, entry in doubts.tolist():
+                yield from ((first, own) for own in self._signs[entry] if own and _has_signs(tokens, first, own))
 
 
 def _signs_of(entry: Tokens) -> Signs:
@@ -64,7 +78,10 @@ def _signs_of(entry: Tokens) -> Signs:
 
 
 def _has_signs(tokens: Tokens, first: int, signs: Signs) -> bool:
-    data, places = tokens.texts.data, tokens.byte_ranges[first : first + len(signs)].tolist()
+    # In an Arrow column nothing stands between one text and the next, whose signs must not count.
+    row = tokens.rows.searchsorted(first, side="right") - 1
+    begin, stop = tokens.texts.offsets[row : row + 2].tolist()
+    data, places = tokens.texts.data[begin:stop], (tokens.byte_ranges[first : first + len(signs)] - begin).tolist()
     return all(
         data[max(start - len(before), 0) : start].tobytes() == before
         and data[end : end + len(after)].tobytes() == after
@@ -107,6 +124,6 @@ def _match(
                         matched[token] = True
                 elif is_entry[prefix]:
                     if count < len(doubts):
-                        doubts[count, 0], doubts[count, 1], doubts[count, 2] = first, last + 1, prefix
+                        doubts[count, 0], doubts[count, 1] = first, prefix
                     count += 1
     return count

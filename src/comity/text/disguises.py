@@ -180,6 +180,8 @@ def gather(
             after = tag_end(data, position, end)
             if data[after - 2] | 0x20 not in (ord("b"), ord("i"), ord("u"), ord("s"), ord("m")):
                 break  # not a tag that styles text, so it may part words
+            if version >= 2 and data[after - 3] | 0x20 == ord("l"):
+                break  # nor is <li>
             position = after
             continue
         elif code in (ord("*"), ord("_"), ord("~"), ord("`")) and data[position] == code:

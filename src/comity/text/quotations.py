@@ -9,13 +9,15 @@ import numpy as np
 from comity.text.packing import Packed
 
 _HAS_MARKUP = np.isin(np.arange(256), list(b">[`~&"))
-# Reddit's dumps escape the quotation mark.
-_QUOTED_LINE = re.compile(rb"^ {0,3}(?:>|&gt;)[^\n\xff]*", re.MULTILINE)
+_LINE_END = rb"[\n\v\f\r]|\xc2\x85|\xe2\x80[\xa8\xa9]|NEWLINE_TOKEN|(?i:</?(?:p|br|div) ?/?>)"
+# Reddit's dumps escape the quotation mark, and its ">!" opens a spoiler, which is the writer's own.
+_QUOTED_LINE = re.compile(rb"(?:\A|%s)( {0,3}(?:>|&gt;)(?!!).*?)(?=%s|\xff|\Z)" % (_LINE_END, _LINE_END))
+# Tildes also sign and decorate, so they fence code only on a line of their own.
 _DELIMITER = re.compile(
-    rb"(?P<fence>```+|~~~+)"
+    rb"(?P<fence>```+|^ {0,3}~~~+(?=\w* *(?:[\r\n\xff]|\Z)))"
     rb"|\[(?P<bbcode>/?(?:quote|code))(?:[= :][^\[\]\n]{0,200})?\]"
     rb"|<(?P<html>/?(?:blockquote|q|pre|code))(?:\s[^<>]{0,400})?>",
-    re.IGNORECASE,
+    re.IGNORECASE | re.MULTILINE,
 )
 
 
@@ -33,12 +35,12 @@ def without_quotations(texts: Packed) -> Packed:
 
 def _quotations(text: bytes) -> Iterator[tuple[int, int]]:
     """The outermost ones. One that is never closed hides nothing."""
-    yield from (line.span() for line in _QUOTED_LINE.finditer(text))
+    yield from (line.span(1) for line in _QUOTED_LINE.finditer(text))
     opened: dict[tuple[str | None, bytes], list[int]] = defaultdict(list)
     closed: list[tuple[int, int]] = []
     for match in _DELIMITER.finditer(text):
         name = match[match.lastgroup or 0].lower()
-        starts = opened[match.lastgroup, name[:1] if match["fence"] else name.removeprefix(b"/")]
+        starts = opened[match.lastgroup, name[-1:] if match["fence"] else name.removeprefix(b"/")]
         if starts and (match["fence"] or name.startswith(b"/")):
             start = starts.pop()
             while closed and closed[-1][0] >= start:

@@ -18,7 +18,7 @@ from comity.text.packing import Packed, pack_one
 from comity.text.scanner import END, KIND, SPELLING, START, WORD, scan
 
 TOKENISER_VERSION = 2
-"""Version 2 reads through spoiler marks. A model keeps the version that it was trained with."""
+"""Version 2 reads through spoiler marks, and parts list items. A model keeps the version that it was trained with."""
 _MAX_GROWTH = 3  # bytes of spelling per byte of text; the worst is "@a", which becomes "@user"
 
 
