@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,10 +33,48 @@ TWO_LABELS = {
 }
 TASKS = {"binary": LABELS, "classes": THREE_CLASSES, "labels": TWO_LABELS}
 
+RUSSIAN = "Сегодня вечером мы пойдём гулять по старому городу."
+# Plain cases, which no retraining should change, with whether each is flagged.
+FLAGS = {
+    "Thanks for the fix, it works well.": False,
+    "You are a stupid idiot.": True,
+    "The bus leaves at six.\nYou are a stupid 🙂 moron. Please bring a warm coat.": True,
+    f"{RUSSIAN} You are a stupid idiot.": True,
+    f"Thanks for the fix, it works well. {RUSSIAN}": None,
+    RUSSIAN: None,
+}
+QUOTING = "> You are a stupid idiot.\n\nThanks for the report, we will look into it."
+
 
 @functools.cache
 def trained(learner, task="binary", **options):
     return comity.TextClassifier(learner, **options).fit(TEXTS, TASKS[task]).model_
+
+
+@functools.cache
+def adapted():
+    """A model of classes that descends from the bundled one."""
+    return comity.TextClassifier(start_from="default").fit(TEXTS, LABELS).model_
+
+
+@functools.cache
+def bilingual():
+    """English and Russian, each with its own scorer, lexicon, calibration and thresholds."""
+    kind = ["спасибо за помощь друг", "большое спасибо за ответ", "мы пойдём гулять вечером", "это хороший город"]
+    rude = ["ты полный дурак", "какой же ты болван", "замолчи глупый дурак", "ты глупый болван"]
+    texts = [f"{text} {end}" for end in ("", "сегодня", "опять", "вот", "да", "ну") for text in kind + rude]
+    russian = comity.TextClassifier("network").fit(texts, (["ok"] * 4 + ["rude"] * 4) * 6).model_
+    parts = zip((trained("network"), russian), ("en", "ru"), (0.5, 0.6), strict=True)
+    languages = tuple(
+        replace(part.with_rules(thresholds={"rude": threshold}).pipeline.languages[0], code=code)
+        for part, code, threshold in parts
+    )
+    return comity.Model(replace(russian.pipeline, languages=languages, by_passage=True))
+
+
+def as_json(verdicts):
+    """For comparing, as NaN equals nothing."""
+    return [verdict.to_json() for verdict in verdicts]
 
 
 def run(*arguments, input=None, fails=False, **options):

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import COMMAND, EXAMPLES, TEXTS, json_lines, run, trained
+from conftest import COMMAND, EXAMPLES, FLAGS, LABELS, QUOTING, RUSSIAN, TEXTS, json_lines, run, trained
 
 import comity
 from comity.batch.job import Job
@@ -25,7 +25,7 @@ MIXED = ["thanks a lot", "you idiot", None, "Das ist wirklich nicht so schlimm"]
 
 def scored(tmp_path, table, model, name="out.parquet", **options):
     pq.write_table(pa.table(table), tmp_path / "in.parquet", row_group_size=20_000)
-    score_stream([str(tmp_path / "in.parquet")], str(tmp_path / name), Job(model, **options), threads=3)
+    score_stream([str(tmp_path / "in.parquet")], str(tmp_path / name), Job(model=model, **options), threads=3)
     return read_whole([tmp_path / name], ReadOptions())[0]
 
 
@@ -42,7 +42,7 @@ def test_unreadable_and_missing_are_not_clean(tmp_path, model, name):
     result = scored(tmp_path, {"text": MIXED}, model, name, spans=True, redact=True).to_pydict()
     assert result["prediction"] == ["neither", "offensive", "unknown", "unknown"]
     assert [flag and str(flag).lower() for flag in result["flagged"]][1:] == ["true", None, None]
-    assert result["toxicity"][2] is None
+    assert [result[label][2:] for label in model.labels] == [[None, None]] * 6
     assert float(result["toxicity"][1]) == pytest.approx(model.check(MIXED[1]).scores["toxicity"], abs=1e-6)
     assert result["redacted"][1].endswith("*****")
 
@@ -50,10 +50,46 @@ def test_unreadable_and_missing_are_not_clean(tmp_path, model, name):
 def test_filters_and_columns(tmp_path, model):
     table = {"id": [1, 2, 3, 4], "text": MIXED}
     assert scored(tmp_path, table, model, keep="clean")["id"].to_pylist() == [1]
+    assert scored(tmp_path, table, model, keep="unjudged", redact=True)["redacted"].to_pylist() == MIXED[2:]
     flagged = scored(tmp_path, table, model, keep="flagged", columns=("ID",), spans=True)
     assert (flagged.schema.names[:2], flagged["id"].to_pylist()) == (["id", "toxicity"], [2])
     assert flagged["spans"][0].as_py()[-1]["end"] == 9
     assert scored(tmp_path, table, model, "out.txt", keep="clean")["text"].to_pylist() == ["thanks a lot"]
+
+
+@pytest.mark.parametrize("learner", ["default", "svm"])
+def test_files_hold_the_librarys_verdicts(tmp_path, model, learner):
+    model = model if learner == "default" else trained(learner)
+    for row in scored(tmp_path, {"text": list(FLAGS)}, model, spans=True, redact=True).to_pylist():
+        verdict, spans = model.check(row["text"]).to_json(), model.explain(row["text"]).spans
+        assert {label: row[label] for label in model.labels} == verdict["scores"]
+        assert all(row[name] == verdict[name] for name in ("prediction", "flagged", "judged"))
+        assert [(span["start"], span["end"]) for span in row["spans"]] == [span[:2] for span in spans]
+        assert row["redacted"] == model.redact(row["text"])
+
+
+@pytest.mark.parametrize("name", ["out.parquet", "out.csv", "out.jsonl"])
+def test_the_flagged_share_and_the_worst_passage(tmp_path, model, name):
+    rude, kind = "You are a stupid idiot.", "Thanks for the café tip."
+    texts = [f"{kind} {rude} {kind} {kind}", rude, kind, RUSSIAN, None, "you stupid idiot " * 40]
+    result = scored(tmp_path, {"text": texts}, model, name, passages=True).to_pydict()
+    assert [share and float(share) for share in result["flagged_share"]] == [0.25, 1, 0, None, None, 1]
+    assert result["worst_passage"][:5] == [rude, rude, kind, None, None]
+    assert len(result["worst_passage"][5].split()) <= 24
+
+
+def test_passages_need_a_harmless_class_and_unjudged_rows_do_not(tmp_path):
+    model = comity.TextClassifier("bayes").fit(TEXTS, [label[::-1] for label in LABELS]).model_
+    with pytest.raises(comity.SettingsError, match="--harmless"):
+        Job(model=model, passages=True)
+    assert scored(tmp_path, {"text": ["thanks", RUSSIAN]}, model, keep="unjudged")["text"].to_pylist() == [RUSSIAN]
+
+
+def test_ignored_quotations_stay_in_the_output(tmp_path, model):
+    ruled = model.with_rules(ignore_quotes=True)
+    (row,) = scored(tmp_path, {"text": [QUOTING]}, ruled, redact=True, passages=True).to_pylist()
+    assert (row["text"], row["redacted"], row["flagged"]) == (QUOTING, QUOTING, False)
+    assert row["worst_passage"] == QUOTING.splitlines()[-1]
 
 
 def test_an_input_column_is_never_overwritten(tmp_path, model):
@@ -75,9 +111,9 @@ def test_a_bad_row_leaves_no_output_and_the_input_is_safe(tmp_path, model):
     source = tmp_path / "in.csv"
     source.write_text("id,text\n" + "1,fine\n" * 500_000 + "2,one,two\n")
     with pytest.raises(comity.DataError, match="line 500002"):
-        score_stream([str(source)], str(tmp_path / "out.parquet"), Job(model))
+        score_stream([str(source)], str(tmp_path / "out.parquet"), Job(model=model))
     with pytest.raises(comity.SettingsError, match="one of the inputs"):
-        score_stream([str(source)], str(source), Job(model))
+        score_stream([str(source)], str(source), Job(model=model))
     assert list(tmp_path.iterdir()) == [source]
 
 
@@ -149,7 +185,7 @@ def test_a_rerun_redoes_only_what_changed(tmp_path, model):
     files, out = shards(tmp_path / "in", 3), tmp_path / "in" / "out"
 
     def redone(model):
-        return score_shards(find_files([tmp_path / "in"]), out, Job(model)).counts["scored"]
+        return score_shards(find_files([tmp_path / "in"]), out, Job(model=model)).counts["scored"]
 
     assert [redone(model), redone(model)] == [3, 0]
     with open(files[0], "a") as file:  # noqa: PTH123
@@ -158,12 +194,12 @@ def test_a_rerun_redoes_only_what_changed(tmp_path, model):
     assert redone(model) == 2
     assert redone(model.with_rules(block=["shard"])) == 3
     with pytest.raises(comity.SettingsError, match="holds input files"):
-        score_shards(files, tmp_path / "in", Job(model))
+        score_shards(files, tmp_path / "in", Job(model=model))
 
 
 def test_a_cluster_equals_local_scoring_though_a_worker_dies(tmp_path, model):
     files, out = shards(tmp_path / "in", 16, repeats=150), tmp_path / "cluster"
-    score_shards(files, tmp_path / "local", Job(model))
+    score_shards(files, tmp_path / "local", Job(model=model))
     with distributed.LocalCluster(
         n_workers=2,
         threads_per_worker=1,

@@ -1,11 +1,12 @@
 import contextlib
+import csv
 import json
 import os
 import subprocess
 import sys
 
 import pytest
-from conftest import COMMAND, EXAMPLES, json_lines, run
+from conftest import COMMAND, EXAMPLES, FLAGS, QUOTING, RUSSIAN, json_lines, run
 
 import comity
 
@@ -25,10 +26,56 @@ def test_help_has_an_example(command):
 
 def test_check(model):
     plain, blocked = json_lines(run("check", "--json", "--block", "kiwi", "hello", "a kiwi").stdout)
-    assert plain == {"text": "hello", **model.check("hello")._asdict(), "spans": []}
+    assert plain == {"text": "hello", **model.check("hello")._asdict(), "language": "en", "spans": []}
     assert (blocked["flagged"], blocked["spans"][0]["start"]) == (True, 2)
     shown = run("check", "-", input="\x1b]0;title\x07 what an idiot\n").stdout
     assert shown.startswith("offensive: �]0;title� what an [idiot]")
+
+
+def test_check_gives_the_librarys_verdicts(model):
+    shown = run("check", "--json", *FLAGS).stdout
+    assert "NaN" not in shown
+    assert json_lines(shown) == [
+        {"text": text, **model.check(text).to_json(), "spans": [span._asdict() for span in model.explain(text).spans]}
+        for text in FLAGS
+    ]
+    assert run("check", RUSSIAN).stdout == f"unknown: {RUSSIAN}\n  not judged: the model cannot read this language\n"
+
+
+@pytest.mark.parametrize("separator", [", ", "\n"])
+def test_word_lists_in_the_environment_hold_phrases(separator):
+    lists = {"COMITY_BLOCK": f"buy gold{separator}kiwi{separator}", "COMITY_ALLOW": f"village idiot{separator}moron"}
+    flags = {"buy gold": True, "buy bread": False, "a kiwi": True, "you idiot": True, "the village idiot": False}
+    results = json_lines(run("check", "--json", *flags, env=os.environ | lists).stdout)
+    assert {result["text"]: result["flagged"] for result in results} == flags
+
+
+def test_every_command_can_ignore_quotes(tmp_path):
+    source, saved = tmp_path / "in.csv", tmp_path / "m.comity"
+    with source.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("text", "label"), (QUOTING, "ok"), ("You stupid idiot.", "rude"), (RUSSIAN, "ok")])
+
+    def flags(*arguments, **options):
+        return [result["flagged"] for result in json_lines(run(*arguments, **options).stdout)]
+
+    assert flags("check", "--json", QUOTING, env=os.environ | {"COMITY_IGNORE_QUOTES": "1"}) == [False]
+    assert flags("score", source, "--format", "jsonl", "--ignore-quotes") == [False, True, None]
+    evaluated = run("evaluate", source, "--json", "--ignore-quotes")
+    assert json.loads(evaluated.stdout)["labels"]["rude"]["precision"]["value"] == 1
+    assert "cannot read 1 of the 3" in evaluated.stderr
+    run("export", saved, "--ignore-quotes")
+    about = json.loads(run("info", "--json", "--model", saved).stdout)
+    assert (about["ignore_quotes"], about["reads"], about["languages"][0]) == (True, "by passage", "en")
+    assert flags("check", "--json", "--model", saved, QUOTING) == [False]
+    assert flags("check", "--json", "--model", saved, "--no-ignore-quotes", QUOTING) == [True]
+
+
+def test_score_keeps_the_unjudged_rows_with_empty_cells(model):
+    content = f"text\nThanks for the fix.\n{RUSSIAN}\n"
+    result = run("score", "-", "--input-format", "csv", "--keep", "unjudged", "--passages", input=content)
+    (row,) = csv.DictReader(result.stdout.splitlines())
+    empty = dict.fromkeys([*model.labels, "flagged", "flagged_share", "worst_passage"], "")
+    assert row == {"text": RUSSIAN, "prediction": "unknown", "judged": "false"} | empty
 
 
 def test_from_a_labelled_file_to_figures(tmp_path):

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from conftest import LABELS, LEARNERS, TASKS, TEXTS, trained
+from conftest import LABELS, LEARNERS, TASKS, TEXTS, as_json, trained
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -81,7 +81,7 @@ def test_a_long_text_is_scored_to_its_end(model, learner):
 
 @given(st.lists(st.text(max_size=40), max_size=5))
 def test_one_text_and_many_agree(model, texts):
-    assert list(model.check_many(texts)) == [model.check(text) for text in texts]
+    assert as_json(model.check_many(texts)) == as_json(map(model.check, texts))
 
 
 def test_threads_change_nothing(model):
@@ -202,8 +202,7 @@ def test_flagged_needs_a_plainly_harmless_class():
 
 def test_a_trained_model_knows_what_it_cannot_read():
     verdict = trained("svm").check("Das ist wirklich eine sehr schlechte Idee gewesen")
-    assert (verdict.judged, verdict.flagged) == (False, None)
-    assert verdict.prediction in ("ok", "rude")
+    assert verdict[1:] == (None, None, False)
     russian = ["спасибо за помощь друг", "большое спасибо за ответ", "ты полный дурак", "какой же ты дурак"] * 2
     model = comity.TextClassifier().fit([f"{text} {row}" for row, text in enumerate(russian)], [0, 0, 1, 1] * 2).model_
     assert [model.check(text).judged for text in ("ты дурак", "you are a fool", "你好")] == [True, False, False]

@@ -1,11 +1,12 @@
 import httplib2
 import pytest
-from conftest import trained
+from conftest import FLAGS, QUOTING, bilingual, trained
 from googleapiclient import discovery
 from googleapiclient.errors import HttpError
 from serving import server
 
 from comity.review.store import FeedbackStore
+from comity.server.options import MAX_BATCH
 
 ANALYZE, SUGGEST = "/v1alpha1/comments:analyze?key=secret", "/v1alpha1/comments:suggestscore?key=secret"
 
@@ -75,6 +76,40 @@ def test_sentence_spans_count_utf16_units(client):
         (14, 24, True),
         (26, 29, False),
     ]
+
+
+@pytest.mark.parametrize("text", FLAGS)
+def test_scores_are_the_librarys_and_spans_are_its_passages(client, model, text):
+    answer = client.post(ANALYZE, json=request(text, spanAnnotations=True)).json()
+    if FLAGS[text] is None:
+        assert answer["error"]["details"][0]["errorType"] == "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"
+        return
+    scores, units = answer["attributeScores"]["TOXICITY"], text.encode("utf-16-le")
+    assert scores["summaryScore"]["value"] == model.check(text).scores["toxicity"]
+    assert [
+        (units[2 * span["begin"] : 2 * span["end"]].decode("utf-16-le"), span["score"]["value"])
+        for span in scores["spanScores"]
+    ] == [(text[each.start : each.end], each.scores["toxicity"]) for each in model.passages(text) if each.judged]
+
+
+def test_too_many_spans_keep_the_worst(client):
+    text = "Good work.\n" * (MAX_BATCH + 50) + "You are a stupid idiot."
+    scores = client.post(ANALYZE, json=request(text, spanAnnotations=True)).json()["attributeScores"]["TOXICITY"]
+    last = scores["spanScores"][-1]
+    assert (len(scores["spanScores"]), last["end"], last["score"]) == (MAX_BATCH, len(text), scores["summaryScore"])
+
+
+def test_two_languages_and_ignored_quotations(tmp_path):
+    bilingual().save(tmp_path / "m.comity")
+    with server("--model", tmp_path / "m.comity", COMITY_IGNORE_QUOTES="1") as client:
+
+        def analysed(text, **fields):
+            return client.post(ANALYZE, json=request(text, requestedAttributes={"RUDE": {}}, **fields)).json()
+
+        assert analysed("ты полный дурак", languages=["ru-RU"])["detectedLanguages"] == ["ru"]
+        assert "error" in analysed("thanks", languages=["de"])
+        spans = analysed(QUOTING, spanAnnotations=True)["attributeScores"]["RUDE"]["spanScores"]
+        assert [QUOTING[span["begin"] : span["end"]] for span in spans] == QUOTING.splitlines()[-1:]
 
 
 def test_spellings_that_real_clients_send(client):

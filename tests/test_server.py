@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
-from conftest import LABELS, TEXTS, json_lines, run, trained
+from conftest import FLAGS, LABELS, QUOTING, TEXTS, as_json, json_lines, run, trained
 from serving import server, wait_until
 
 import comity
@@ -20,7 +20,9 @@ from comity.server.options import MAX_BATCH, MAX_BODY_BYTES
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with server("--feedback", tmp_path_factory.mktemp("server") / "feedback.db", "--block", "kiwi") as client:
+    with server(
+        "--feedback", tmp_path_factory.mktemp("server") / "feedback.db", "--block", "kiwi", "--ignore-quotes"
+    ) as client:
         yield client
 
 
@@ -28,6 +30,7 @@ def test_one_text_and_a_batch(client, model):
     text = "🙂 what an idiot"
     one = client.post("/v1/check", json={"text": text}).json()
     assert one == model.check(text)._asdict() | {
+        "language": "en",
         "spans": [span._asdict() for span in model.explain(text).spans],
         "redacted": "🙂 what an *****",
     }
@@ -35,6 +38,24 @@ def test_one_text_and_a_batch(client, model):
     assert (first, missing["flagged"], missing["scores"]["toxicity"], blocked["flagged"]) == (one, None, None, True)
     strict = client.post("/v1/check", json={"text": "hello", "thresholds": {"toxicity": 0}, "explain": False}).json()
     assert (strict["flagged"], "spans" in strict) == (True, False)
+
+
+def test_verdicts_are_the_librarys(client, model):
+    expected = as_json(map(model.check, FLAGS))
+    assert client.post("/v1/check", json={"texts": list(FLAGS), "explain": False}).json()["results"] == expected
+    explained = client.post("/v1/check", json={"texts": list(FLAGS)}).json()["results"]
+    assert explained == [client.post("/v1/check", json={"text": text}).json() for text in FLAGS]
+    assert [result["redacted"] for result in explained] == list(map(model.redact, FLAGS))
+    assert explained[-1]["scores"] == dict.fromkeys(model.labels)
+    assert client.get("/v1/model").json()["languages"] == model.languages
+
+
+def test_a_requests_thresholds_keep_the_rules_and_do_not_last(client):
+    def flagged(text, **thresholds):
+        return client.post("/v1/check", json={"text": text, "thresholds": thresholds}).json()["flagged"]
+
+    assert [flagged("hello", profanity=0), flagged("hello", threat=0), flagged("hello")] == [True, True, False]
+    assert [flagged(QUOTING), flagged(QUOTING, threat=0.9), flagged("a kiwi", toxicity=1)] == [False, False, True]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,9 @@ FRAGMENTS = [
         "&#x",
         "NEWLINE_TOKEN",
         "<b>",
+        "||",
+        ">!",
+        "!<",
         "word",
         "don't",
         "a b c",
@@ -43,6 +46,7 @@ any_text = st.one_of(tricky, st.text(st.characters(exclude_categories=[]), max_s
         ("oneNEWLINE_TOKENNEWLINE_TOKENtwoTAB_TOKENthree", "one two three"),
         ("ok👍🏿👍 ❤️ 👨‍👩‍👧", "ok 👍🏿 👍 ❤ 👨‍👩‍👧"),
         ("a<br>b <idiot>", "a b idiot"),
+        ("<li>one</li><li>t<i>w</i>o</li>", "one two"),
         ("你好。สวัสดี", "你 好 . ส วั ส ดี"),
         ("Straße नमस्ते مرحبا 안녕", "strasse नमस्ते مرحبا 안녕"),
     ],
@@ -74,6 +78,18 @@ def test_a_disguise_is_undone_and_located(disguise):
     assert tokens.words.to_list() == ["ne", "such", "idiot", "here"]
     start, end = character_offsets(text, tokens.byte_ranges)[2]
     assert text[start:end] == disguise.removeprefix("**")
+
+
+@pytest.mark.parametrize("disguise", ["id||io||t", "||id||iot", "i||d||i||o||t", "id>!io!<t", "||idiot||"])
+def test_spoiler_marks_hide_no_word(disguise):
+    for padding in ("", " and so on" * 10):  # the general path, and the short cut
+        assert split(f"an {disguise} here{padding}")[:3] == ["an", "idiot", "here"]
+
+
+def test_a_lone_pair_of_bars_parts_words_and_version_1_keeps_its_rules():
+    assert split("if ready||waiting") == ["if", "ready", "waiting"]
+    assert Tokeniser(version=1).split("id||io||t") == ["id", "io", "t"]
+    assert Tokeniser(version=1).split("one<li>two") == ["onetwo"]
 
 
 def test_symbols_for_letters():
