@@ -40,7 +40,7 @@ def formats():
             source, target = Path(folder, f"in.{kind}"), Path(folder, f"out.{kind}")
             texts = _write(source, 30_000 if kind == "xlsx" else 1_000_000)
             memory, file = race(
-                lambda: model.score(texts), lambda: score_stream([str(source)], str(target), Job(model)), rounds=3
+                lambda: model.score(texts), lambda: score_stream([str(source)], str(target), Job(model=model)), rounds=3
             )
             row = {"format": kind, "rows a second": len(texts) / file, "share of in-memory rate": memory / file}
             if kind in ("parquet", "csv"):

@@ -10,9 +10,9 @@ from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
 from comity.text.tokens import Tokeniser
 from comity.training.learners.network import common_words
-from comity.training.learners.network.trainer import Schedule, Trainer, random_weights
+from comity.training.learners.network.trainer import Schedule, Sizes, Trainer, random_weights
 
-SIZES = {"word_size": 8, "subword_size": 8, "buckets": 512, "hidden": 64}
+SIZES = Sizes(word=8, subword=8, buckets=512)
 CORPUS = Corpus.of(TEXTS, Tokeniser())
 WORDS = common_words(CORPUS, 300)
 TRUTH = (np.array(LABELS) == "rude").astype(np.float32)[:, None]

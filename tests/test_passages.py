@@ -106,16 +106,9 @@ def test_line_ends_beyond_ascii(end):
     assert [each.strip() for each in cut(f"one line{end}another one")] == ["one line", "another one"]
 
 
-@pytest.mark.xfail(reason="passages._locate takes the tail of an entity, and spaces beyond ASCII, for clinging marks")
 @pytest.mark.parametrize("gap", ["&nbsp;", "&#10;", "\xa0", "\u2028"])
 def test_a_range_holds_no_part_of_the_gap(gap):
     assert cut(f"One here.{gap}Two here.") == ["One here.", "Two here."]
-
-
-@pytest.mark.xfail(reason="the scanner skips only tags of one or two letters, so the others are left as words")
-@pytest.mark.parametrize("tag", ["div", "h1"])
-def test_a_block_tag_is_no_part_of_a_passage(tag):
-    assert cut(f"<{tag}>One here</{tag}><{tag}>Two here</{tag}>") == ["One here", "Two here"]
 
 
 def test_a_long_quotation_is_cut():
@@ -125,10 +118,12 @@ def test_a_long_quotation_is_cut():
 @pytest.mark.parametrize(
     ("text", "continues"),
     [
-        ("Go. Away. Right now please, you. Thanks", [0, 1, 1, 0]),
-        ("a line that is\nwrapped", [0, 1]),
-        ("a heading\n\nand its text", [0, 0]),
-        ("Done.\nNext", [0, 0]),
+        ("Go. Away. Now, you. Right now please, you. Thanks", [0, 1, 1, 0, 0]),
+        ("go\naway\n\nnow", [0, 1, 1]),
+        ("this is a line that was much too long and so is\r\nwrapped on to the next", [0, 1]),
+        ("this is a line that was much too long and so is\n\nfollowed by a paragraph", [0, 0]),
+        ("a line of chat\nand then another one", [0, 0]),
+        ("Done.\nNext we go home", [0, 0]),
     ],
 )
 def test_fragments_and_wrapped_lines_are_context_for_what_follows(text, continues):

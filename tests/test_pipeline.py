@@ -126,7 +126,6 @@ def test_a_foreign_name_leaves_a_text_judged(model):
     assert model.check("Thanks for the fix, Дмитрий.").flagged is False
 
 
-@pytest.mark.xfail(reason="each character of an unspaced script weighs as a foreign word, so two reach languages._REAL")
 def test_a_chinese_name_leaves_a_text_judged(model):
     assert model.check("Thanks for the fix, 李明.").flagged is False
 

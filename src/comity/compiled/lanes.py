@@ -15,8 +15,9 @@ from numba.extending import models, register_model
 from comity.compiled.jit import primitive
 from comity.compiled.machine import I16, I32, address, splat
 
-LANES = 64
-_SHORTS, _INTS = ir.VectorType(I16, LANES), ir.VectorType(I32, LANES)
+LANES, INT_LANES = 64, 32
+"""How many shorts, or ints, a vector holds: four registers of AVX2 or two of AVX-512."""
+_SHORTS, _INTS = ir.VectorType(I16, LANES), ir.VectorType(I32, INT_LANES)
 
 
 class _Lanes(types.Type):
@@ -61,22 +62,23 @@ def add_totals(typing: Any, left: Any, right: Any) -> Any:
 
 @primitive
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """LANES elements of an int8 or int16 array as shorts, or of an int32 array as ints."""
-    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES)
+    """Elements of an int8 or int16 array as shorts, or of an int32 array as ints."""
+    loaded = ints if array.dtype.bitwidth == 32 else shorts
+    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), loaded.vector.count)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = builder.load(address(context, builder, signature, arguments, stored, LANES), align=1)
+        vector = builder.load(address(context, builder, signature, arguments, stored, stored.count), align=1)
         return builder.sext(vector, signature.return_type.vector)
 
-    return (ints if array.dtype.bitwidth == 32 else shorts)(array, index), build
+    return loaded(array, index), build
 
 
 @primitive
 def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
-    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), LANES)
+    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), vector.vector.count)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer = address(context, builder, signature, arguments, stored, LANES)
+        pointer = address(context, builder, signature, arguments, stored, stored.count)
         builder.store(builder.trunc(arguments[2], stored), pointer, align=1)
 
     return types.void(array, index, vector), build
@@ -106,14 +108,16 @@ shift_right = _lanewise(lambda builder, left, right: builder.ashr(left, right))
 @primitive
 def add_pair_products(typing: Any, weights: Any, index: Any, inputs: Any, position: Any, totals: Any) -> Any:
     """Lane j of `totals`, plus `weights[index + 2j:][:2]` times `inputs[position:][:2]`. Both are int16."""
-    pairs, wide = ir.VectorType(I16, 2 * LANES), ir.VectorType(I32, 2 * LANES)
+    pairs, wide = ir.VectorType(I16, 2 * INT_LANES), ir.VectorType(I32, 2 * INT_LANES)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left = builder.load(address(context, builder, signature, arguments, pairs, 2 * LANES), align=1)
+        left = builder.load(address(context, builder, signature, arguments, pairs, 2 * INT_LANES), align=1)
         pair = address(context, builder, types.void(*signature.args[2:]), arguments[2:], I32, 2)
-        right = builder.bitcast(splat(builder, builder.load(pair, align=1), LANES), pairs)
+        right = builder.bitcast(splat(builder, builder.load(pair, align=1), INT_LANES), pairs)
         products = builder.mul(builder.sext(left, wide), builder.sext(right, wide))
-        even, odd = (builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1))
+        even, odd = (
+            builder.shuffle_vector(products, products, _INTS(list(range(i, 2 * INT_LANES, 2)))) for i in (0, 1)
+        )
         return builder.add(arguments[4], builder.add(even, odd))
 
     return ints(weights, index, inputs, position, ints), build
@@ -121,12 +125,12 @@ def add_pair_products(typing: Any, weights: Any, index: Any, inputs: Any, positi
 
 @primitive
 def rectified_dot(typing: Any, weights: Any, index: Any, values: Any) -> Any:
-    """The sum of `max(values, 0)` times LANES float32 weights, always added in the same order."""
-    floats = ir.VectorType(ir.FloatType(), LANES)
+    """The sum of `max(values, 0)` times INT_LANES float32 weights, always added in the same order."""
+    floats = ir.VectorType(ir.FloatType(), INT_LANES)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         positive = builder.select(builder.icmp_signed(">", arguments[2], _INTS(None)), arguments[2], _INTS(None))
-        factors = builder.load(address(context, builder, signature, arguments, floats, LANES), align=1)
+        factors = builder.load(address(context, builder, signature, arguments, floats, INT_LANES), align=1)
         sums = builder.fmul(builder.sitofp(positive, floats), factors)
         while (half := sums.type.count // 2) > 0:
             masks = (ir.VectorType(I32, half)(list(range(first, first + half))) for first in (0, half))
@@ -141,9 +145,9 @@ def to_bytes(typing: Any, values: Any, bits: Any) -> Any:
     """Ints divided by 2 ** bits, rounded, and clipped to the range of int8."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        one, shift = _INTS([1] * LANES), splat(builder, arguments[1], LANES)
+        one, shift = _INTS([1] * INT_LANES), splat(builder, arguments[1], INT_LANES)
         result = builder.ashr(builder.add(builder.ashr(arguments[0], builder.sub(shift, one)), one), one)
-        for comparison, limit in (("<", _INTS([-128] * LANES)), (">", _INTS([127] * LANES))):
+        for comparison, limit in (("<", _INTS([-128] * INT_LANES)), (">", _INTS([127] * INT_LANES))):
             result = builder.select(builder.icmp_signed(comparison, result, limit), limit, result)
         return result
 

@@ -77,20 +77,11 @@ def _weights(pipeline: Pipeline, reading: Reading, column: int, sentences: NDArr
 
 
 def _flagged_units(pipeline: Pipeline, reading: Reading) -> NDArray:
-    """Those that the model flags for their own words: a blocked word does not cast blame on its neighbours."""
-    parsed, table, decided = reading.parsed, reading.units.table, reading.decided
-    if parsed.blocked is not None:
-        parsed = parsed._replace(blocked=None)
-        decided = pipeline.decide(parsed, table)
-    is_guilty = pipeline.decision.is_harmful(decided.choices)
-    if len(table) > 1:
-        # Nor does "You fool." on the sentence after it, which is read with that still in mind.
-        follows = (table[1:, CONTINUES] != 0) & (table[1:, FIRST] == table[:-1, STOP])
-        if len(echoes := np.flatnonzero(follows & is_guilty[1:] & is_guilty[:-1]) + 1):
-            alone = table[echoes]
-            alone[:, CONTINUES] = 0
-            is_guilty[echoes] = pipeline.decision.is_harmful(pipeline.decide(parsed, alone).choices)
-    return is_guilty
+    """Those that the model itself flags: a blocked word does not cast blame on its neighbours."""
+    decided = reading.decided
+    if reading.parsed.blocked is not None:
+        decided = pipeline.decide(reading.parsed._replace(blocked=None), reading.units.table)
+    return pipeline.decision.is_harmful(decided.choices)
 
 
 def _units_with(pipeline: Pipeline, reading: Reading, column: int) -> NDArray:

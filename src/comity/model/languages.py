@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.jit import helper, inlined, kernel
+from comity.compiled.jit import helper, kernel
 from comity.model.calibration import Calibration
 from comity.model.decision import Decision
 from comity.model.lexicon import UNREADABLE, Lexicon
@@ -15,8 +15,9 @@ from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD, Passa
 
 _SWITCH = 15
 """What it costs, in a lexicon's weights, to change language in the middle of a sentence."""
-_REAL = -55
-"""A foreign passage leaves its text unjudged from this weight down. One stray word, such as a name, does not."""
+_REAL, _EDGE = -55, 20
+"""A foreign passage leaves its text unjudged from this weight down, with _EDGE added for each end that is inside a
+sentence. One stray word, such as a name, does not."""
 MAX_LANGUAGES = 62
 
 
@@ -50,16 +51,9 @@ def identify(sentences: Passages, weights: NDArray) -> Identified:
     (languages, tokens), texts = weights.shape, len(sentences.rows) - 1
     table, rows = np.empty((len(sentences.table) + tokens, 4), np.int32), np.empty(texts + 1, np.int64)
     main, is_read = np.empty(texts, np.int8), np.empty(texts, np.bool_)
-    count = _identify(*sentences, weights, np.empty(2 * (languages + 1 + tokens), np.int64), table, rows, main, is_read)
+    against, scratch = np.empty(tokens + 1, np.int32), np.empty(2 * (languages + 1 + tokens), np.int64)
+    count = _identify(*sentences, weights, against, scratch, table, rows, main, is_read)
     return Identified(Passages(table[:count], rows), main, is_read)
-
-
-@inlined
-def _total(weights: NDArray, first: int, stop: int, ceiling: int) -> int:
-    total = np.int32(0)
-    for token in range(np.uint64(first), np.uint64(stop)):
-        total = np.int32(total + min(weights[token], np.int8(ceiling)))
-    return total
 
 
 @helper
@@ -102,27 +96,32 @@ def _identify(
     sentences: NDArray,
     sentence_rows: NDArray,
     weights: NDArray,
+    against: NDArray,
     scratch: NDArray,
     table: NDArray,
     rows: NDArray,
     main: NDArray,
     is_read: NDArray,
 ) -> int:
-    count = rows[0] = 0
+    count = rows[0] = against[0] = doubt = 0
+    for token, first_weight in enumerate(weights[0]):
+        doubt += min(first_weight, 0)
+        against[np.uint64(token + 1)] = doubt
+
+    def is_plain(first: int, stop: int) -> bool:
+        """Whether too little speaks against the only language for any part of these tokens to be foreign."""
+        return len(weights) == 1 and against[np.uint32(stop)] - against[np.uint32(first)] > UNREADABLE
+
     sizes = scratch[len(weights) + 1 : 2 * len(weights) + 1]
     for row in range(main.size):
         own = sentences[sentence_rows[row] : sentence_rows[row + 1]]
-        start, end = own[0, FIRST], own[-1, STOP]
-        main[row], is_read[row] = 0, True
-        # Most texts hold too little against the only language for any part of them to be foreign.
-        is_plain = len(weights) == 1 and _total(weights[0], start, end, 0) > UNREADABLE
         for sentence in own:
-            if is_plain or (len(weights) == 1 and _total(weights[0], sentence[FIRST], sentence[STOP], 0) > UNREADABLE):
+            if is_plain(sentence[FIRST], sentence[STOP]):
                 count = add_passage(table, count, sentence[FIRST], sentence[STOP], sentence[CONTINUES], 0)
             else:
                 count = _segment(weights, sentence, scratch, table, count)
-        rows[row + 1] = count
-        if is_plain:
+        rows[row + 1], main[row], is_read[row] = count, 0, True
+        if is_plain(own[0, FIRST], own[-1, STOP]):
             continue
 
         for language in range(sizes.size):
@@ -130,13 +129,15 @@ def _identify(
         total, main[row] = 0, UNREAD
         for index in range(rows[row], count):
             first, stop, language = table[index, FIRST], table[index, STOP], table[index, LANGUAGE]
-            weight = _total(weights[max(language, 0)], first, stop, 127)
+            weight = 0
+            for own_weight in weights[max(language, 0), first:stop]:
+                weight += own_weight
             total += weight
             if language != UNREAD:
                 sizes[language] += stop - first
                 main[row] = language if main[row] == UNREAD or sizes[language] > sizes[main[row]] else main[row]
             else:
                 edges = table[index, CONTINUES] + (table[index + 1, CONTINUES] if index + 1 < count else 0)
-                is_read[row] &= weight + _SWITCH * edges > _REAL
+                is_read[row] &= weight + _EDGE * edges > _REAL
         is_read[row] &= total > UNREADABLE and main[row] != UNREAD
     return count

@@ -85,7 +85,7 @@ def _look_up(
     keys: NDArray, marks: NDArray, table: NDArray, unknown: NDArray, numbers: NDArray, weights: NDArray
 ) -> None:
     for token in range(keys.size):
-        prefetch(table, home(table, keys[np.uint64(min(token + 32, keys.size - 1))]))
+        prefetch(table, home(table, keys[np.uint64(min(token + 96, keys.size - 1))]))
         value, kind = find(table, keys[token]), np.uint32(marks[token, KIND])
         is_listed, otherwise = (value >= _NUMBERS) & (kind <= UNSPACED), unknown[kind]
         numbers[token] = value & (_NUMBERS - 1)

@@ -14,7 +14,7 @@ from comity.compiled.machine import WINDOW, bytes_between, trailing_zeros
 from comity.errors import DataError
 
 MAX_TEXT_BYTES = 16 * 2**20
-CHUNK_BYTES = 2**17
+CHUNK_BYTES = 2**18
 """Texts are worked on in pieces of about this size, so that their tokens stay in the processor's cache."""
 
 _CHUNK_ROWS = 4096

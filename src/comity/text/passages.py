@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.jit import helper, inlined, kernel
-from comity.text.characters import byte_at, folded, is_digit, is_letter, read, unicode_table
+from comity.text.characters import SPACE, byte_at, class_of, folded, is_digit, is_letter, read, unicode_table
 from comity.text.scanner import EMOJI, END, PUNCTUATION, SPELLING, START
 from comity.text.scanner import KIND as TOKEN_KIND
 from comity.text.tokens import Tokens, ranges
@@ -21,7 +21,9 @@ LONGEST_SENTENCE = 48
 _STRIDE = 12
 """Windows start this far apart and are twice as long, so any 13 tokens stand together in one."""
 _FRAGMENT = 3
-"""A sentence of so few tokens is context for the next, or "I. Will. Hurt. You." would be four harmless ones."""
+"""Passages of so few tokens are read as one, or "I. Will. Hurt. You." would be four harmless ones."""
+_WRAPPED = 8
+"""A line of more tokens may have been broken to fit a page, if the next begins in lower case."""
 _LONGEST_QUOTATION = 200
 
 _NO_BREAK, _LINE_END, _FULL_STOP, _ELLIPSIS, _QUOTE = range(5)
@@ -29,7 +31,7 @@ _LINE_ENDS = np.array([*map(ord, "\n\v\f\r\x85\u2028\u2029")], np.int32)
 # Beside those that fold to ".", "!" or "?".
 _OTHER_STOPS = np.array([*map(ord, "\u037e։۔܀܁܂߹॥෴།༎။።፧፨᙮។៕᠃᠉᥄᥅᱾᱿‽⁇⁈⁉⸮꓿꘎꘏꛳꛷꡶꡷꣎꣏꤯꧉꩝꩞꩟꯫｡")], np.int32)
 _BLOCK_TAGS = np.array(list(map(int.from_bytes, b"p br li td th tr dd dt h1 h2 h3 h4 h5 h6 hr div".split())))
-_VOWELS = np.array([*map(ord, "aeiouy")], np.int32)
+_IS_CONSONANT = np.isin(np.arange(256), list(b"bcdfghjklmnpqrstvwxz"))
 
 
 class Passages(NamedTuple):
@@ -64,7 +66,9 @@ class Passages(NamedTuple):
     def byte_ranges(self, tokens: Tokens) -> NDArray:
         """Each one's start and end in `tokens.texts.data`, with the brackets and marks that cling to it."""
         places = np.empty((len(self.table), 2), np.int64)
-        _locate(tokens.texts.data, tokens.texts.offsets, tokens.rows, tokens.words.marks, *self, places)
+        _locate(
+            tokens.texts.data, tokens.texts.offsets, unicode_table(), tokens.rows, tokens.words.marks, *self, places
+        )
         return places
 
 
@@ -143,13 +147,11 @@ def _closing_quote(data: NDArray, breaks: NDArray, opening: int, end: int, chara
 @inlined
 def _is_abbreviation(marks: NDArray, letters: NDArray, token: int) -> bool:
     """Whether a word is an initial, or has the shape of "Dr", "Mrs" and "vs"."""
-    start, stop = marks[token, SPELLING], marks[token + 1, SPELLING]
-    if stop - start > 3:
-        return False
-    is_short_form = True
-    for letter in letters[start:stop]:
-        is_short_form &= is_letter(letter) and (stop - start == 1 or not _among(_VOWELS, letter))
-    return is_short_form
+    start = np.uint64(marks[token, SPELLING])
+    size = marks[token + 1, SPELLING] - marks[token, SPELLING]
+    first, second, third = letters[start], letters[start + np.uint64(1)], letters[start + np.uint64(2)]
+    has_no_vowel = _IS_CONSONANT[first] & _IS_CONSONANT[second] & ((size == 2) | (size == 3) & _IS_CONSONANT[third])
+    return has_no_vowel | (size == 1) & is_letter(first)
 
 
 @kernel
@@ -168,7 +170,8 @@ def _cut(
     for row in range(offsets.size - 1):
         rows[row], end, stop = count, offsets[row + 1], token_rows[row + 1]
         first = token = token_rows[row]
-        continues, closing, stop_ends = False, -1, -1
+        # The passage in hand continues the last if it has no more tokens than `leeway`.
+        leeway, closing, stop_ends = -1, -1, -1
         while index < breaks.size and breaks[index] < end:
             position, here, index = np.int64(breaks[index]), index, index + 1
             kind, after = _break_at(data, position, end, characters)
@@ -184,31 +187,28 @@ def _cut(
 
             while token < stop and marks[np.uint64(token), START] < after:
                 token += 1
-            if token == first:
-                continues &= kind != _LINE_END  # a blank line, or a line that ended with its sentence
+            if not first < token < stop or marks[token - 1, END] > after:
                 continue
-            if token == stop or marks[token - 1, END] > after:
-                continue
-            if kind == _LINE_END:
-                is_unfinished = marks[token - 1, TOKEN_KIND] != PUNCTUATION
-            else:
-                is_mark_kept = marks[token - 1, TOKEN_KIND] == PUNCTUATION
-                if data[position] == ord(".") and _is_abbreviation(
-                    marks, letters, max(token - 1 - is_mark_kept, first)
-                ):
-                    continue
-                if kind != _FULL_STOP and ord("a") <= data[marks[token, START]] <= ord("z"):
+            has_mark = marks[token - 1, TOKEN_KIND] == PUNCTUATION
+            goes_on = ord("a") <= data[marks[token, START]] <= ord("z")
+            if kind != _LINE_END:
+                word = max(token - 1 - has_mark, first)
+                if (data[position] == ord(".")) & _is_abbreviation(marks, letters, word) | (
+                    kind != _FULL_STOP
+                ) & goes_on:
                     continue
                 while token < stop and marks[token, TOKEN_KIND] == EMOJI and marks[token, START] < following:
                     token += 1
-                is_unfinished = token - first <= _FRAGMENT
             if token < stop and (token > first + 1 or marks[first, TOKEN_KIND] != PUNCTUATION):
-                count = add_passage(table, count, first, token, continues, 0)
-                first, continues = token, is_unfinished
+                count = add_passage(table, count, first, token, token - first <= leeway, 0)
+                size = token - first
+                is_next_line = marks[token, START] == after + (data[position] == ord("\r"))
+                is_wrapped = (kind == _LINE_END) & is_next_line & (not has_mark) & goes_on & (size > _WRAPPED)
+                first, leeway = token, stop if is_wrapped else _FRAGMENT if size <= _FRAGMENT else -1
         if count > rows[row] and stop == first + 1 and marks[first, TOKEN_KIND] == PUNCTUATION:
             table[count - 1, STOP] = stop
         else:
-            count = add_passage(table, count, first, stop, continues, 0)
+            count = add_passage(table, count, first, stop, stop - first <= leeway, 0)
     rows[offsets.size - 1] = count
     return count
 
@@ -229,21 +229,32 @@ def _window(source: NDArray, source_rows: NDArray, table: NDArray, rows: NDArray
 
 @kernel
 def _locate(
-    data: NDArray, offsets: NDArray, token_rows: NDArray, marks: NDArray, table: NDArray, rows: NDArray, places: NDArray
+    data: NDArray,
+    offsets: NDArray,
+    characters: NDArray,
+    token_rows: NDArray,
+    marks: NDArray,
+    table: NDArray,
+    rows: NDArray,
+    places: NDArray,
 ) -> None:
-    def clings(position: int) -> bool:
-        byte = data[position]
-        return ord(" ") < byte < 0xFF and not is_letter(byte) and byte not in (ord("<"), ord(">"), ord("&"))
+    def step(position: int, limit: int) -> tuple[bool, int]:
+        """Whether the character here clings to a word beside it, and where it ends."""
+        code, after = read(data, position, limit, characters)
+        return class_of(characters, code) != SPACE and not is_letter(code) and code not in (ord("<"), ord(">")), after
 
     for row in range(offsets.size - 1):
         for passage in range(rows[row], rows[row + 1]):
             first, stop = table[passage, FIRST], table[passage, STOP]
             start, end = (marks[first, START], marks[stop - 1, END]) if stop > first else (offsets[row], offsets[row])
-            earliest = marks[first - 1, END] if first > token_rows[row] else offsets[row]
+            position = np.int64(marks[first - 1, END]) if first > token_rows[row] else offsets[row]
             if passage > rows[row] and places[passage - 1, 1] <= start:
-                earliest = max(earliest, places[passage - 1, 1])
-            while start > earliest and clings(start - 1):
-                start -= 1
-            while end < (marks[stop, START] if stop < token_rows[row + 1] else offsets[row + 1]) and clings(end):
-                end += 1
-            places[passage, 0], places[passage, 1] = start, end
+                position = max(position, places[passage - 1, 1])
+            places[passage, 0] = position
+            while position < start:
+                clings, position = step(position, start)
+                places[passage, 0] = places[passage, 0] if clings else position
+            limit = marks[stop, START] if stop < token_rows[row + 1] else offsets[row + 1]
+            while end < limit and step(end, limit)[0]:
+                end = step(end, limit)[1]
+            places[passage, 1] = end

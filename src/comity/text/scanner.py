@@ -33,8 +33,8 @@ _MENTION_SPELLING, _LINK_SPELLING = _ascii("@user"), _ascii("<link>")
 _IS_TOKEN = _byte_set('.!?"')
 _IS_CHAT_WORD = _byte_set("aiur")
 _MAY_BREAK = _byte_set("\n\v\f\r<&N") | np.isin(np.arange(256), range(0x80, 0xFF))
-_PLAIN_KINDS = np.array([0, 0, PUNCTUATION, NUMBER, 0, 0, WORD, WORD])
-"""By the high bits of a plain token's first byte."""
+_PLAIN_KINDS = np.select([_IS_TOKEN, _byte_set("0123456789")], [PUNCTUATION, NUMBER], WORD).astype(np.int8)
+"""By a plain token's first byte."""
 _LOWER_CASE = np.uint64(0x2020202020202020)
 _JOINER, _VARIATION = 0x200D, 0xFE0F
 _MAX_EMOJI_BYTES = 48
@@ -180,6 +180,13 @@ def _is_retweet_mark(data: NDArray, marks: NDArray, token: int) -> bool:
 
 
 @inlined
+def _store(marks: NDArray, keys: NDArray, count: int, start: int, stop: int, size: int, kind: int, key: int) -> None:
+    slot = np.uint64(count)
+    marks[slot, START], marks[slot, END], marks[slot, SPELLING], marks[slot, KIND] = start, stop, size, kind
+    keys[slot] = key
+
+
+@inlined
 def _append(
     marks: NDArray,
     keys: NDArray,
@@ -195,11 +202,9 @@ def _append(
 ) -> tuple[int, int, int]:
     """Add a token spelled `letters[size:after]`. Return the new count and size, and how many single letters ran.
 
-    Only one of a run of punctuation is kept, and no full stop after an initial. It has no branch to mispredict.
+    Only one of a run of punctuation is kept, and no full stop after an initial.
     """
-    slot = np.uint64(count)
-    marks[slot, START], marks[slot, END], marks[slot, SPELLING], marks[slot, KIND] = start, stop, size, kind
-    keys[slot] = key
+    _store(marks, keys, count, start, stop, size, kind, key)
     is_initial = (singles > 0) & (key == short_key(np.uint64(ord(".")), np.uint64(0), 1, 0))
     is_kept = (kind != PUNCTUATION) | ((key != previous) & (not is_initial))
     singles = (singles + is_kept) * ((after - size == 1) & (kind == WORD) | (not is_kept))
@@ -241,11 +246,13 @@ def scan(
         position = begin = offsets[row]
         end = offsets[row + 1]
         hashtag_goes_on, next_short_cut = -1, position
-        previous, singles, is_spaced = np.uint64(0), 0, False
+        previous, last_kind, singles, is_spaced = np.uint64(0), _NOTHING, 0, False
         while position < end:
             byte = np.int64(data[np.uint64(position)])
             if position >= next_short_cut and byte < 0x80 and position + REACH <= data.size:
-                starts, lasts, ends, length, trouble = plain_tokens(data, position, end)
+                starts, lasts, ends, length, trouble = plain_tokens(
+                    data, position, end, last_kind == PUNCTUATION, singles > 0
+                )
                 break_count = _list_bits(ends, position, breaks, break_count)
                 while starts:
                     start, stop = position + trailing_zeros(starts), position + trailing_zeros(lasts) + 1
@@ -253,11 +260,13 @@ def scan(
                     low, high = (load_eight(data, start) | _LOWER_CASE, load_eight(data, start + 8) | _LOWER_CASE)
                     store_eight(letters, size, low)
                     store_eight(letters, size + 8, high)
-                    key, kind = short_key(low, high, stop - start, 0), _PLAIN_KINDS[low >> np.uint64(4) & np.uint64(7)]
-                    count, size, singles = _append(
-                        marks, keys, count, start, stop, size, size + stop - start, kind, key, previous, singles
+                    previous, last_kind = (short_key(low, high, stop - start, 0), _PLAIN_KINDS[np.uint8(low)])
+                    _store(marks, keys, count, start, stop, size, last_kind, previous)
+                    count, size, singles = (
+                        count + 1,
+                        size + stop - start,
+                        np.int64((stop - start == 1) & (last_kind == WORD)),
                     )
-                    previous, is_spaced = key, is_spaced | (singles >= 3)
                 position, next_short_cut = position + length, position + trouble
                 continue
 
@@ -278,7 +287,7 @@ def scan(
             count, size, singles = _append(
                 marks, keys, count, start, position, size, after, kind, key, previous, singles
             )
-            previous, is_spaced = key, is_spaced | (singles >= 3)
+            previous, last_kind, is_spaced = key, kind, is_spaced | (singles >= 3)
         marks[count, SPELLING] = size
         if is_spaced:
             count = _join_spaced_letters(data, marks, keys, letters, first, count)

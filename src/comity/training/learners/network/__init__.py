@@ -9,11 +9,10 @@ from comity.model.decision import ClassDecision, Decision
 from comity.model.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
 from comity.text.tokens import Spellings
-from comity.training.learners.network.trainer import Schedule, Trainer, random_weights
+from comity.training.learners.network.trainer import Schedule, Sizes, Trainer, random_weights
 from comity.training.task import Fit, Learner, Task
 
 _MAX_WORDS = 100_000
-_SIZES = {"word_size": 32, "subword_size": 32, "buckets": 2**15, "hidden": 64}
 
 
 def fit(task: Task) -> Fit:
@@ -21,7 +20,7 @@ def fit(task: Task) -> Fit:
     corpus = task.texts.corpus(task.tokeniser, by_passage=task.passages_by is not None)
     words = common_words(corpus.take(task.train), _MAX_WORDS)
     if task.start_from is None:
-        weights = random_weights(len(words.keys), task.targets.shape[1], random, sizes=_SIZES)
+        weights = random_weights(len(words.keys), task.targets.shape[1], random, sizes=Sizes())
     else:
         words, weights = _inherited(task, words)
     batch_size = int(np.clip(len(task.train) // 100, 16, 256))

@@ -10,7 +10,7 @@ from scipy import special
 
 from comity.compiled.keys import find_all, new_table
 from comity.features.subwords import subwords_of
-from comity.model.scorers.network import CHANNELS, VECTOR_LIMIT, Weights
+from comity.model.scorers.network import VECTOR_LIMIT, Weights
 from comity.progress import Progress, silent
 from comity.text.corpus import Corpus
 from comity.text.passages import Passages
@@ -18,6 +18,17 @@ from comity.text.tokens import Spellings
 from comity.training.learners.network import kernels
 
 _MAX_BATCH_TOKENS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """`word` and `subword` are the widths of the two vectors that a word is read by."""
+
+    word: int = 32
+    subword: int = 32
+    buckets: int = 2**15
+    channels: int = 128
+    hidden: int = 64
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,8 +62,8 @@ class Pass(NamedTuple):
     margins: NDArray
 
 
-def random_weights(words: int, outputs: int, random: np.random.Generator, *, sizes: dict[str, int]) -> Weights:
-    channels, hidden, inputs = CHANNELS, sizes["hidden"], sizes["word_size"] + sizes["subword_size"]
+def random_weights(words: int, outputs: int, random: np.random.Generator, *, sizes: Sizes) -> Weights:
+    channels, hidden, inputs = sizes.channels, sizes.hidden, sizes.word + sizes.subword
 
     def normal(spread: float, *shape: int) -> NDArray:
         return spread * random.standard_normal(shape, np.float32)
@@ -60,8 +71,8 @@ def random_weights(words: int, outputs: int, random: np.random.Generator, *, siz
     # Channels start with memories of every length, from one word to a sentence.
     bias = np.concatenate([np.linspace(0, 0.95, channels), np.zeros(channels)]).astype(np.float32)
     return Weights(
-        word_vectors=normal(0.02, words, sizes["word_size"]),
-        subword_vectors=normal(0.05, sizes["buckets"], sizes["subword_size"]),
+        word_vectors=normal(0.02, words, sizes.word),
+        subword_vectors=normal(0.05, sizes.buckets, sizes.subword),
         cell_weights=normal(0.4 / inputs**0.5, inputs, 2 * channels),
         cell_bias=bias,
         hidden_weights=normal(2 / channels**0.5, channels, hidden),
