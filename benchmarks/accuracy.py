@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import comity
-from benchmarks.common import main, read, show
+from benchmarks.common import KINDS, UNSEEN, kind_lines, main, read, show
 from comity.experiment.comparison import DEFAULT_LEARNERS
+from recipes.corpora import split_by_text
 
-UNSEEN = ["wikipedia", "social_media", "chatbot", "prompts", "talk_pages"]
 JIGSAW = ["toxic", "severe_toxic", "obscene", "insult", "threat", "identity_hate"]
 model = functools.cache(comity.load)
 
@@ -45,11 +45,20 @@ def toxic_bert(texts: list[str]) -> np.ndarray:
     return np.load(kept)
 
 
+def toxicity(texts) -> np.ndarray:
+    """For every text, as the peers give: one that is not judged counts by what its words say in English."""
+    return model().check_many(texts, judge=False).scores[:, 0]
+
+
+def flags(texts) -> np.ndarray:
+    return np.array([flag is True for flag in model().check_many(texts).flagged])
+
+
 def _scorers() -> dict:
     """Each with its own threshold."""
     from profanity_check import predict_prob
 
-    ours = (lambda texts: model().score(texts)[:, 0]), model().thresholds["toxicity"]
+    ours = toxicity, model().thresholds["toxicity"]
     return {"comity": ours, "toxic-bert (Detoxify)": (toxic_bert, 0.5), "alt-profanity-check": (predict_prob, 0.5)}
 
 
@@ -65,6 +74,74 @@ def unseen():
         }
     )
     show("Sets that no model here was trained on", rows)
+
+
+def verdicts():
+    rows = []
+    for title, label in (("toxic texts flagged", 1), ("harmless texts flagged", 0)):
+        shares = {name: flags(read(f"unseen/{name}").query(f"label == {label}").text).mean() for name in UNSEEN}
+        rows.append({"default verdict": title, **shares, "mean": np.mean(list(shares.values()))})
+    show("The same sets", rows)
+
+
+def quiet_abuse():
+    sets = {name: read(f"train/{name}") for name in ("euphemistic_abuse", "identity_remarks", "github_incivility")}
+    sets = {name: rows[(split_by_text(rows.text) == "test") & rows.toxic.notna()] for name, rows in sets.items()}
+    rows = [
+        {"ROC AUC": name}
+        | {title: roc_auc_score(rows.toxic, score(rows.text.tolist())) for title, rows in sets.items()}
+        for name, (score, _) in _scorers().items()
+    ]
+    show(
+        "Held-out rows of corpora that comity was trained on",
+        [*rows, {"ROC AUC": "rows"} | {title: len(rows) for title, rows in sets.items()}],
+    )
+
+
+def kinds():
+    for side, expected in (("harmful", True), ("harmless", False)):
+        rows = []
+        for name in sorted(path.stem for path in (KINDS / side).glob("*.txt")):
+            texts = kind_lines(f"{side}/{name}")
+            right = np.mean([flag is expected for flag in model().check_many(texts).flagged])
+            rows.append(
+                {
+                    side: name.replace("_", " "),
+                    "comity": right,
+                    "toxic-bert": np.mean((toxic_bert(texts) >= 0.5) == expected),
+                }
+            )
+        show("The share right", rows)
+    threats = model().score(kind_lines("harmful/plain_threats"))[:, model().labels.index("threat")]
+    show("Plain threats", [{"reach the threshold of threat": np.mean(threats >= model().thresholds["threat"])}])
+
+
+def dialect():
+    """Neither corpus says who wrote a text, so spellings and grammar that mark African-American English stand in."""
+    marked = r"(?i)\b(?:finna|tryna|ion|imma|ima|aint|ain't|y'?all|bruh|dat|dem|dis|wit|talmbout|gon|yo|lil|(?:he|she|they|we|you|u) be)\b"
+    tweets, posts = read("train/davidson"), read("train/sbic")
+    harmless = {
+        "Davidson's test rows, neither": tweets.tweet[(tweets.iloc[:, 0] % 5 == 0) & (tweets["class"] == 2)],
+        "SBIC's held-out rows, not offensive": posts.text[(split_by_text(posts.text) != "train") & (posts.toxic == 0)],
+    }
+    not_hate = {"Davidson's test rows, offensive": tweets.tweet[(tweets.iloc[:, 0] % 5 == 0) & (tweets["class"] == 1)]}
+    rows = []
+    for sets, wrong in ((harmless, ("offensive", "hate")), (not_hate, ("hate",))):
+        for name, texts in sets.items():
+            is_marked, is_wrong = (
+                texts.str.contains(marked).to_numpy(),
+                np.isin(model().check_many(texts).predictions, wrong),
+            )
+            rows.append(
+                {
+                    "texts": name,
+                    "wrongly called": " or ".join(wrong),
+                    "with a marker": f"{is_wrong[is_marked].sum()} of {is_marked.sum()}",
+                    "rate": is_wrong[is_marked].mean(),
+                    "rate without": is_wrong[~is_marked].mean(),
+                }
+            )
+    show("False alarms by dialect", rows)
 
 
 def six_labels():
@@ -152,10 +229,7 @@ def disguises():
         before, after = ((score(version) >= threshold).mean() for version in (texts, mixed))
         rows.append({"model": name, "recall": before, "disguised": after, "share kept": after / before})
     show("Rude words disguised, each in one of nine ways", rows)
-    kept = {
-        name: np.mean([flag is True for flag in model().check_many(hidden([disguise])).flagged]) / rows[0]["recall"]
-        for name, disguise in DISGUISES.items()
-    }
+    kept = {name: flags(hidden([disguise])).mean() / rows[0]["recall"] for name, disguise in DISGUISES.items()}
     show("comity's share kept, by disguise", [kept])
 
 
@@ -174,10 +248,7 @@ def span_f1(loaded, posts, label=None) -> float:
 def spans():
     posts = read("train/toxic_spans").query("split == 'test'")
     row = {"explain(text)": span_f1(model(), posts), 'explain(text, "toxicity")': span_f1(model(), posts, "toxicity")}
-    show(
-        "Character F1 on toxic spans",
-        [row | {"posts flagged": np.mean([flag is True for flag in model().check_many(posts.text).flagged])}],
-    )
+    show("Character F1 on toxic spans", [row | {"posts flagged": flags(posts.text).mean()}])
 
 
 def adaptation():
@@ -185,7 +256,7 @@ def adaptation():
     for seed in range(5):
         given = chat.sample(500, random_state=seed)
         rest = chat.drop(given.index)
-        scores = {"bundled": model().score(rest.text)[:, 0]}
+        scores = {"bundled": toxicity(rest.text)}
         for name, options in {
             "adapted": {"start_from": "default"},
             **{name: {"learner": name} for name in DEFAULT_LEARNERS},
@@ -209,4 +280,6 @@ def reading():
 
 
 if __name__ == "__main__":
-    main(unseen, six_labels, hate, identity, disguises, spans, adaptation, reading)
+    main(
+        unseen, verdicts, quiet_abuse, kinds, dialect, six_labels, hate, identity, disguises, spans, adaptation, reading
+    )

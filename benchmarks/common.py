@@ -15,11 +15,18 @@ import comity
 
 DATA = Path(os.environ.get("COMITY_DATA", Path(__file__).parents[2] / "shared" / "data"))
 COMITY = [sys.executable, "-m", "comity"]
+KINDS = Path(__file__).with_name("kinds")
+UNSEEN = ["wikipedia", "social_media", "chatbot", "prompts", "talk_pages"]
 DAVIDSON_NAMES = {0: "hate", 1: "offensive", 2: "neither"}
 
 
 def read(name: str) -> pd.DataFrame:
     return pd.read_csv(next(DATA.glob(f"{name}.csv*")), keep_default_na=False, na_values=[""])
+
+
+def kind_lines(name: str) -> list[str]:
+    """Model-written examples, which were written apart from the recipe's seeds and are kept out of training."""
+    return (KINDS / f"{name}.txt").read_text(encoding="utf-8").splitlines()
 
 
 def davidson() -> pd.DataFrame:

@@ -82,7 +82,7 @@ class TransformerScorer(Scorer):
         windows = self.windows(texts)
         order = np.argsort(windows.sizes, kind="stable")
         with torch.inference_mode():
-            batches = list(by_length(order, windows.sizes, 2**16 if self.device == "cuda" else 2**11))[::-1]
+            batches = list(by_length(order, windows.sizes, 2**16 if self.device == "cuda" else 2**9))[::-1]
             vectors = torch.cat([self.embed(windows, batch) for batch in batches])
             return self.combine(vectors[np.argsort(order)], windows.rows).cpu().numpy()
 
