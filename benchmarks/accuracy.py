@@ -118,7 +118,7 @@ def kinds():
 
 def dialect():
     """Neither corpus says who wrote a text, so spellings and grammar that mark African-American English stand in."""
-    marked = r"(?i)\b(?:finna|tryna|ion|imma|ima|aint|ain't|y'?all|bruh|dat|dem|dis|wit|talmbout|gon|yo|lil|(?:he|she|they|we|you|u) be)\b"
+    marked = r"(?i)\b(?:finna|tryna|ion|imma|ima|ain'?t|y'?all|bruh|dat|dem|dis|wit|gon|yo|lil|(?:s?he|they|we|u) be)\b"
     tweets, posts = read("train/davidson"), read("train/sbic")
     harmless = {
         "Davidson's test rows, neither": tweets.tweet[(tweets.iloc[:, 0] % 5 == 0) & (tweets["class"] == 2)],

@@ -2,90 +2,175 @@
 
 import argparse
 import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
+import torch
+from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from comity.cli.terminal import progress_bar, say
 from comity.compiled.arrays import Arrays
+from comity.compiled.threads import thread_count, thread_map
 from comity.files.atomic import replacing
 from comity.model import storage
-from comity.model.model import BUNDLED
-from comity.model.scorers import scorer_class
-from comity.text.corpus import Corpus
-from comity.text.tokens import Tokeniser
-from recipes import corpora, english, student, teacher, variations, vectors
-from recipes.ensemble import ensemble_lessons
+from comity.model.model import BUNDLED, Model
+from comity.model.scorers.base import Scorer
+from comity.model.scorers.network import NetworkScorer
+from comity.model.scorers.transformer import TransformerScorer
+from comity.progress import Progress, silent
+from recipes import corpora, english, finishing, student, teacher, vectors
+from recipes.augmentation import augmented
+from recipes.corpora import LABELS, fingerprints
+from recipes.edits import Editor
+from recipes.questions import questions
 
-_TEXTS_AT_ONCE = 5000
-
-
-def kept_table(path: Path, make) -> pd.DataFrame:
-    if not path.exists():
-        with replacing(path) as scratch:
-            make().to_parquet(scratch)
-    return pd.read_parquet(path)
-
-
-def kept_scorer(path: Path, kind: str, make):
-    if not path.exists():
-        storage.write(path, storage.Contents(*make().state()))
-    contents = storage.read(path)
-    return scorer_class(kind).restore(contents.description, Arrays(contents.arrays))
+AnyScorer = TypeVar("AnyScorer", bound=Scorer)
+_TEXTS_AT_ONCE = 4000
+_DRAFT_EPOCHS = 1.5
 
 
-def labelled(folder: Path, table: pd.DataFrame, load_teacher, progress) -> pd.DataFrame:
-    load_teacher = functools.cache(load_teacher)
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    """`excluded` are texts never to train on, beside those of the sets for measuring. The last encoder gives the
+    word vectors. `scale` multiplies the number of texts that the teachers label."""
 
-    def label(first: int) -> pd.DataFrame:
-        progress("Labelling", first, len(table))
-        part = table.iloc[first : first + _TEXTS_AT_ONCE]
-        return part.join(pd.DataFrame(teacher.label(load_teacher(), part.text.tolist()), part.index, corpora.LABELS))
+    data: Path
+    work: Path
+    excluded: Sequence[str] = ()
+    encoders: Sequence[teacher.Encoder] = teacher.ENCODERS
+    design: student.Design = student.Design()
+    scale: float = 1.0
+    progress: Progress = silent
 
-    firsts = range(0, len(table), _TEXTS_AT_ONCE)
-    return pd.concat(kept_table(folder / f"{first}.parquet", functools.partial(label, first)) for first in firsts)
+    def run(self) -> Model:
+        # One core for each teacher is quicker than all cores for each in turn.
+        torch.set_num_threads(max(thread_count() // len(self.encoders), 1))
+        asked = self.questions[self.questions.asked]
+        answers = thread_map(functools.partial(self.answers, asked), range(len(self.encoders)))
+        # Of the other comments the draft is sure, and its scores stand.
+        labelled = pd.concat([*answers, self.questions[~self.questions.asked]])
+        scorer = student.tidied(self.network("student", labelled, self.design), self.vocabulary)
+        return finishing.finished(scorer, self.lexicon, self.rows)
 
+    @functools.cached_property
+    def _all_rows(self) -> pd.DataFrame:
+        return self._kept_table("rows", lambda: corpora.all_rows(self.data))
 
-def build(data: Path, work: Path, output: Path, progress) -> None:
-    gathered = kept_table(work / "gathered.parquet", lambda: corpora.gather(data))
-    texts, vocabulary = gathered.text[gathered.split == "train"].tolist(), english.common_words()
-    varied = kept_table(work / "varied.parquet", lambda: variations.vary(gathered, vocabulary))
-    pretrained = kept_table(work / "vectors.parquet", lambda: vectors.word_vectors(texts, vocabulary))
+    @functools.cached_property
+    def _held_out(self) -> set[str]:
+        rows = self._all_rows
+        texts = [
+            rows.text[rows.split != "train"],
+            corpora.measuring_texts(self.data),
+            pd.Series(self.excluded, dtype=str),
+        ]
+        return set(fingerprints(pd.concat(texts))) - {""}
 
-    editor, warm = variations.Editor(texts, vocabulary), corpora.warm_texts(data)
-    spans = corpora.span_lessons(corpora.read(data, "train/toxic_spans").query("split == 'train'"), gathered)
-    language = english.english(Corpus.of(texts, Tokeniser()))
+    def unseen(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Without any text that is held out: edits can arrive at one by chance."""
+        return table[~fingerprints(table.text).isin(self._held_out)]
 
-    def first_teacher():
-        scorer = kept_scorer(work / "teacher", "transformer", lambda: teacher.train(gathered, progress))
-        scorer.uses_bfloat16 = True
-        return scorer.margins_of
+    @functools.cached_property
+    def rows(self) -> pd.DataFrame:
+        """The training and development rows."""
+        rows = self._all_rows
+        return pd.concat([self.unseen(rows[rows.split == "train"]), rows[rows.split == "dev"]], ignore_index=True)
 
-    def model(name: str, lessons):
-        def train():
-            table = student.augmented(pd.concat([*lessons(), spans], ignore_index=True), editor, warm)
+    @functools.cached_property
+    def texts(self) -> list[str]:
+        return self.rows.text[self.rows.split == "train"].tolist()
+
+    @functools.cached_property
+    def vocabulary(self) -> list[str]:
+        return english.common_words()
+
+    @functools.cached_property
+    def lexicon(self) -> english.Lexicon:
+        return english.english(self.texts, corpora.foreign_comments(self.data))
+
+    @functools.cached_property
+    def vectors(self) -> pd.DataFrame:
+        return self._kept_table(
+            "vectors", lambda: vectors.word_vectors(self.texts, self.vocabulary, self.encoders[-1].name)
+        )
+
+    @functools.cached_property
+    def questions(self) -> pd.DataFrame:
+        def make() -> pd.DataFrame:
+            design = replace(self.design, schedule=replace(self.design.schedule, epochs=_DRAFT_EPOCHS))
+            draft = finishing.uncalibrated(self.network("draft", self.rows.iloc[:0], design), self.lexicon)
+            editor, neighbours = Editor(self.texts, self.vocabulary), vectors.neighbours(self.vectors, self.vocabulary)
+            return self.unseen(questions(self.rows, editor, neighbours, draft, self.scale))
+
+        return self._kept_table("questions", make)
+
+    def teacher(self, number: int) -> TransformerScorer:
+        def make() -> TransformerScorer:
+            return teacher.train(self.rows, self.encoders[number], number, self.progress)
+
+        return self._kept_scorer(f"teacher-{number}", TransformerScorer, make)
+
+    def answers(self, asked: pd.DataFrame, number: int) -> pd.DataFrame:
+        """One teacher's share. The network learns their average, from twice the texts that both could label."""
+        own, labeller = (
+            asked.iloc[number :: len(self.encoders)],
+            functools.cache(lambda: teacher.labeller(self.teacher(number))),
+        )
+
+        def label(first: int) -> pd.DataFrame:
+            self.progress(f"Teacher {number + 1} is labelling", first, len(own))
+            part = own.iloc[first : first + _TEXTS_AT_ONCE].copy()
+            part[LABELS] = expit(labeller()(part.text.tolist()))
+            return part
+
+        firsts = range(0, len(own), _TEXTS_AT_ONCE)
+        return pd.concat(
+            self._kept_table(f"answers/{number}-{first}", functools.partial(label, first)) for first in firsts
+        )
+
+    def examples(self, labelled: pd.DataFrame) -> pd.DataFrame:
+        editor, warm = Editor(self.texts, self.vocabulary), corpora.warm_texts(self.data)
+        return self.unseen(augmented(student.examples(self.rows, labelled), editor, warm))
+
+    def network(self, name: str, labelled: pd.DataFrame, design: student.Design) -> NetworkScorer:
+        def make() -> NetworkScorer:
             with threadpool_limits(1, "blas"):
-                return student.train(table, pretrained, progress)
+                return student.train(self.examples(labelled), self.vectors, design, self.progress)
 
-        scorer = student.tidied(kept_scorer(work / name, "network", train), vocabulary)
-        return student.finish(scorer, language, gathered)
+        return self._kept_scorer(name, NetworkScorer, make)
 
-    first = labelled(work / "first", varied, first_teacher, progress)
-    draft = model("draft", lambda: [student.lessons(gathered, first)])
-    doubts = kept_table(work / "doubtful.parquet", lambda: variations.doubtful(gathered, varied, editor, draft))
-    second = labelled(work / "second", doubts, teacher.second_opinion, progress)
-    final = model(
-        "student", lambda: [student.lessons(gathered, first, second), ensemble_lessons(gathered, draft, editor)]
-    )
-    final.save(output)
-    say(f"Saved {output}.")
+    def _kept_table(self, name: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
+        path = self.work / f"{name}.parquet"
+        if not path.exists():
+            table = make()
+            with replacing(path) as scratch:
+                table.to_parquet(scratch)
+        return pd.read_parquet(path)
+
+    def _kept_scorer(self, name: str, kind: type[AnyScorer], make: Callable[[], AnyScorer]) -> AnyScorer:
+        path = self.work / name
+        if not path.exists():
+            storage.write(path, storage.Contents(*make().state()))
+        contents = storage.read(path)
+        return kind.restore(contents.description, Arrays(contents.arrays))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of corpora")
+    parser.add_argument("--exclude", type=Path, help="a CSV file whose column `text` must not be trained on")
+    parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where the steps are saved")
+    parser.add_argument("--output", type=Path, default=BUNDLED)
+    given = parser.parse_args()
+    excluded = pd.read_csv(given.exclude).text.tolist() if given.exclude else []
+    with progress_bar() as progress:
+        Build(data=given.data, work=given.work, excluded=excluded, progress=progress).run().save(given.output)
+    say(f"Saved {given.output}.")
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of corpora")
-    parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where the steps are saved")
-    parser.add_argument("--output", type=Path, default=BUNDLED)
-    with progress_bar() as progress:
-        build(**vars(parser.parse_args()), progress=progress)
+    main()

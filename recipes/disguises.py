@@ -3,8 +3,6 @@
 import random
 import re
 
-from recipes.corpora import seed_lines
-
 _WORD = re.compile(r"[A-Za-z]{3,}")
 _LEET = dict(zip("aeiostl", ["4@", "3", "1!", "0", "5$", "7", "1"], strict=True))
 _CYRILLIC = str.maketrans("aceiopsxy", "асеіорѕху")
@@ -23,7 +21,7 @@ _SOUNDS = (
 
 class Disguiser:
     def __init__(self, rude: set[str]) -> None:
-        self.rude, self.random, self.names = rude, random.Random(1), seed_lines("given_names")
+        self.rude, self.random = rude, random.Random(1)
 
     def disguise(self, text: str) -> str:
         """Hide the rude words. Other words get the same treatment, or any odd spelling would look rude."""
@@ -72,8 +70,3 @@ class Disguiser:
                 return word[0] + "*" * (len(word) - 2) + pick.choice([word[-1], word[-1], "*"])
         sounds = [pair for pair in _SOUNDS if pair[0] in word]
         return word.replace(*pick.choice(sounds), 1) if sounds else word + word[-1]
-
-    def address(self, text: str) -> str:
-        """Whom a text is said to must not change its score."""
-        name = self.random.choice([*self.random.sample(self.names, 3), "@user"])
-        return self.random.choice([f"{name}, {text}", f"{text.rstrip('.!')} {name}", f"Hey {name}. {text}"])

@@ -1,89 +1,116 @@
-"""A fine-tuned transformer that labels text for the small network to learn from."""
+"""Fine-tuned transformers that label text for the small network to learn from."""
 
 import html
 import re
 import unicodedata
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import torch
-import transformers
+from numpy.typing import NDArray
 
-from comity.model.scorers.transformer import by_length
-from comity.training.learners import learner_named
+from comity.model.scorers.transformer import TransformerScorer
+from comity.progress import Progress
+from comity.training.learners import transformer
 from comity.training.task import Task, Texts
-from recipes.corpora import JIGSAW, LABELS
+from recipes.corpora import LABELS, WEIGHTS
 
-PARAMS = {
-    "encoder": "unitary/toxic-bert",
-    "epochs": 1,
-    "learning_rate": 6e-5,
-    "batch_tokens": 1536,
-    "window": 192,
-    "precision": "bfloat16",
-}
-# The encoder knows toxicity already, but little of hate. To fit in an hour on one core, it gets all of
-# Dynahate, Hatemoji and the seeds, and this many short rows of the rest.
-_SAMPLES = {
-    "wikipedia": 9000,
-    "measuring_hate_speech": 5000,
-    "hatexplain": 1500,
-    "davidson": 1500,
-    "paradetox": 2000,
-    "toxic_spans": 2500,
-    "identity_sentences": 600,
-}
-_WEIGHTS = {"seed": 3.0, "hatemoji": 2.0, "dynahate": 1.5, "davidson": 0.5, "hatexplain": 0.5, "paradetox": 0.4}
+
+@dataclass(frozen=True)
+class Encoder:
+    name: str
+    frozen_layers: int
+
+
+# The first knows Wikipedia's toxicity already. The second knows what sentences mean, and has more to learn.
+ENCODERS = (Encoder("unitary/toxic-bert", 5), Encoder("sentence-transformers/all-mpnet-base-v2", 3))
+STAGES = (1.0, 0.3)
+"""The share of _ROWS in each pass. The seeds join in the last."""
+_PARAMS = {"epochs": 1, "learning_rate": 8e-5, "batch_tokens": 1536, "window": 192, "precision": "bfloat16"}
+# As many short rows as one core can learn from in half an hour. Smaller corpora are taken whole.
+_ROWS = {
+    "dynahate": 11_000, "wikipedia": 6000, "hatemoji": 3000, "measuring_hate_speech": 2500, "sbic": 2200,
+    "edos": 2000, "toxic_spans": 2000, "github_incivility": 1800, "toxichat": 1200, "davidson": 1000,
+    "paradetox": 1000, "hatexplain": 800, "uli": 700, "civil_comments": 600, "politeness": 500,
+    "identity_sentences": 400, "span": 0,
+}  # fmt: skip
+_MAY_OVERFLOW = not torch.cpu._is_vnni_supported()
+"""Without those instructions, sums of 8-bit products saturate unless the inputs give up a bit."""
 _MAX_CHARACTERS = 1500
 _EMOJI = re.compile("[\u2600-\u27bf\U0001f300-\U0001faff]")
+_NOISE = re.compile(r"https?://\S+|\[URL\]|\|URL\||\bRT\b|\ufe0f|\u200d")
 
 
 def readable(text: str) -> str:
-    """Without what differs between corpora by accident, and with emoji named: the encoder knows few."""
-    text = html.unescape(text[:_MAX_CHARACTERS])
-    text = re.sub(r"https?://\S+|\bRT\b|\ufe0f|\u200d", "", re.sub(r"@\w+|<user>", "@user", text))
+    """Without what differs between corpora by accident, and with emoji named: the encoders know few."""
+    text = _NOISE.sub("", re.sub(r"@\w+|<user>|\[USER\]", "@user", html.unescape(text[:_MAX_CHARACTERS])))
     text = _EMOJI.sub(lambda emoji: f" :{unicodedata.name(emoji[0], 'emoji').lower()}: ", text)
     return " ".join(text.replace("emoji modifier", "skin").split())
 
 
-def train(corpora: pd.DataFrame, progress):
-    short = corpora[(corpora.split == "train") & (corpora.text.str.len() < 350)]
-    rows = pd.concat(
-        rows.sample(_SAMPLES.get(source, len(rows)), random_state=0) for source, rows in short.groupby("source")
+def train(rows: pd.DataFrame, encoder: Encoder, number: int, progress: Progress) -> TransformerScorer:
+    """Each teacher, by its `number`, draws other rows."""
+    short = rows[(rows.split == "train") & (rows.text.str.len() < 350) & rows[LABELS].notna().any(axis=1)]
+    scorer = None
+    for stage, share in enumerate(STAGES):
+        seed, is_last = len(STAGES) * number + stage, stage == len(STAGES) - 1
+        drawn = pd.concat(
+            own.sample(min(int(_ROWS[source] * share), len(own)) if source in _ROWS else len(own), random_state=seed)
+            for source, own in short.groupby("source")
+            if is_last or not source.startswith("seed")
+        )
+        task = _task(drawn, encoder, seed, progress)
+        scorer = scorer or transformer.pretrained(task)
+        transformer.fine_tune(scorer, task)
+    assert scorer is not None
+    return scorer
+
+
+def _task(rows: pd.DataFrame, encoder: Encoder, seed: int, progress: Progress) -> Task:
+    targets, everything = rows[LABELS].to_numpy(np.float32), np.arange(len(rows))
+    # A final full stop differs by corpus, and must not stand in for its labels.
+    is_bare = np.random.default_rng(seed).random(len(rows)) < 0.3
+    texts = [readable(text).rstrip(". " * bare) for text, bare in zip(rows.text, is_bare.tolist(), strict=True)]
+    return Task(
+        texts=Texts(texts),
+        train=everything,
+        held_out=everything[:0],
+        targets=np.nan_to_num(targets),
+        weights=rows.source.map(WEIGHTS).fillna(1).to_numpy(np.float32)[:, None] * ~np.isnan(targets),
+        softmax=False,
+        params=_PARAMS | {"encoder": encoder.name, "frozen_layers": encoder.frozen_layers},
+        seed=seed,
+        progress=progress,
     )
-    rows = rows[rows[LABELS].notna().any(axis=1)]
-    targets = rows[LABELS].to_numpy(np.float32)
-    weights = rows.source.str.split().str[0].map(_WEIGHTS).fillna(1).to_numpy(np.float32)[:, None] * ~np.isnan(targets)
-    # Casing and a final full stop differ by corpus, and must not stand in for its labels.
-    random = np.random.default_rng(0).random((len(rows), 2))
-    texts = [readable(text) for text in rows.text]
-    texts = [text.lower() if chance < 0.25 else text for text, chance in zip(texts, random[:, 0], strict=True)]
-    texts = [text.rstrip(". ") if chance < 0.3 else text for text, chance in zip(texts, random[:, 1], strict=True)]
-    everything = np.arange(len(rows))
-    task = Task(
-        Texts(texts), everything, everything[:0], np.nan_to_num(targets), weights, False, PARAMS, progress=progress
-    )
-    return learner_named("transformer").fit(task).export()
 
 
-def label(logits_of, texts: list[str]) -> np.ndarray:
-    """A teacher's logits in eighths, as int8, with a column per label."""
-    return np.rint(8 * logits_of([readable(text) for text in texts])).clip(-127, 127).astype(np.int8)
+def labeller(scorer: TransformerScorer) -> Callable[[list[str]], NDArray]:
+    """A function from texts to logits. On a CPU it works in 8 bits, which is half as quick again."""
+    if scorer.device == "cpu":
+        for module in list(scorer.network.encoder.modules()):
+            for name, child in module.named_children():
+                if isinstance(child, torch.nn.Linear):
+                    setattr(module, name, _EightBitLinear(child))
+    return lambda texts: scorer.margins_of([readable(text) for text in texts])
 
 
-def second_opinion():
-    """A function from texts to the logits of toxic-bert as published, which saw three times our Wikipedia rows."""
-    splitter = transformers.AutoTokenizer.from_pretrained(PARAMS["encoder"])
-    network = transformers.AutoModelForSequenceClassification.from_pretrained(PARAMS["encoder"], dtype=torch.bfloat16)
-    columns = [network.config.label2id[name] for name in JIGSAW]
+class _EightBitLinear(torch.nn.Module):
+    """Scales each token by itself. With PyTorch's one scale for a whole batch, logits were off by 0.9, not 0.05."""
 
-    @torch.inference_mode()
-    def logits(texts: list[str]) -> np.ndarray:
-        sizes = np.array([len(ids) for ids in splitter(texts, truncation=True).input_ids])
-        result = np.empty((len(texts), len(LABELS)), np.float32)
-        for batch in by_length(np.argsort(sizes), sizes, 2048):
-            inputs = splitter([texts[row] for row in batch], truncation=True, padding=True, return_tensors="pt")
-            result[batch] = network(**inputs).logits[:, columns].float().numpy()
-        return result
+    def __init__(self, layer: torch.nn.Linear) -> None:
+        super().__init__()
+        weights, self.shift = layer.weight.detach(), layer.bias.detach()
+        scales, zeros = weights.abs().amax(1).double() / 127, torch.zeros(len(weights), dtype=torch.long)
+        with warnings.catch_warnings(action="ignore"):  # PyTorch means to move this to another package
+            self.packed = torch.ops.quantized.linear_prepack(
+                torch.quantize_per_channel(weights, scales, zeros, 0, torch.qint8)
+            )
 
-    return logits
+    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
+        scales = torch.maximum(inputs.amax(-1, keepdim=True), -inputs.amin(-1, keepdim=True))
+        return torch.addcmul(
+            self.shift, torch.ops.quantized.linear_dynamic(inputs / scales, self.packed, _MAY_OVERFLOW), scales
+        )

@@ -8,6 +8,8 @@ import comity
 from comity.model.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
+from comity.compiled.keys import find_all, new_table
+from comity.text.passages import CONTINUES, LANGUAGE, UNREAD, sentences
 from comity.text.tokens import Tokeniser
 from comity.training.learners.network import common_words
 from comity.training.learners.network.trainer import Schedule, Sizes, Trainer, random_weights
@@ -15,6 +17,14 @@ from comity.training.learners.network.trainer import Schedule, Sizes, Trainer, r
 SIZES = Sizes(word=8, subword=8, buckets=512)
 CORPUS = Corpus.of(TEXTS, Tokeniser())
 WORDS = common_words(CORPUS, 300)
+POSTS = [
+    " ".join(TEXTS[:3]),
+    "Go. Away. Now.",
+    " ".join(TEXTS[3:9]).replace(".", "").replace("?", "").replace("!", ""),
+    "",
+    "Zzyzx qwfp and a wrapped line that goes on for a while\nand ends here. " * 3,
+    *TEXTS[9:60],
+]
 TRUTH = (np.array(LABELS) == "rude").astype(np.float32)[:, None]
 
 
@@ -28,13 +38,15 @@ def fitted(targets, epochs=8):
     return trainer
 
 
-def test_gradients_match_finite_differences():
+@pytest.mark.parametrize(("by_passage", "harm"), [(False, None), (True, None), (True, np.array([-1.0, 1.0]))])
+def test_gradients_match_finite_differences(by_passage, harm):
     random, batch = np.random.default_rng(1), np.arange(6)
+    corpus = Corpus.of(POSTS[:6], Tokeniser(), by_passage=by_passage)
     weights = Weights(*(array.astype(np.float64) for array in random_weights(300, 2, random, sizes=SIZES)))
     # Away from the clips, where training passes a gradient that the true function lacks.
     weights.cell_bias[:] *= 0.5
     weights.hidden_bias[:] = 0.01
-    trainer, direction = Trainer(weights, WORDS, CORPUS), random.normal(size=(6, 2))
+    trainer, direction = Trainer(weights, WORDS, corpus, harm), random.normal(size=(6, 2))
     run = trainer.forward(batch)
     gradients, buckets = trainer.backward(run, direction)
     assert run.states.max() < 1
@@ -59,6 +71,31 @@ def test_integer_scorer_matches_the_float_network():
     integers = NetworkScorer(WORDS, trainer.weights.quantised()).margins(tokens)
     assert np.abs(expit(floats) - expit(integers)).mean() < 0.01
     assert roc_auc_score(TRUTH[rows], integers) == pytest.approx(roc_auc_score(TRUTH[rows], floats), abs=0.002)
+
+
+@pytest.mark.parametrize(("channels", "hidden", "subword"), [(64, 32, 6), (128, 64, 32)])
+def test_the_scorer_reads_passages_as_the_trainer_does(channels, hidden, subword):
+    """Windows, carried context and runs of unknown words, in both widths."""
+    sizes = Sizes(word=8, subword=subword, buckets=512, channels=channels, hidden=hidden)
+    weights = random_weights(300, 2, np.random.default_rng(0), sizes=sizes)
+    weights.word_vectors[:] *= 20
+    weights.cell_bias[:] *= 0.5  # long memories add up the errors of rounding
+    scorer = NetworkScorer(WORDS, weights.quantised())
+    trainer = Trainer(scorer.weights.dequantised(), WORDS, Corpus.of(POSTS, Tokeniser(), by_passage=True))
+    run = trainer.forward(np.arange(len(POSTS)))
+    floats = run.hidden @ weights.output_weights + weights.output_bias
+
+    tokens = Tokeniser()(TextColumn(POSTS).pack(range(len(POSTS)))[0])
+    table, numbers = sentences(tokens).windowed().table, find_all(new_table(WORDS.keys), tokens.words.keys)
+    integers = scorer.passage_margins(tokens, table, numbers)
+    assert np.abs(integers - floats).max() < 0.15 * floats.std(axis=0).min()
+    # Leaving passages out changes none that starts afresh.
+    table[::3, LANGUAGE], is_fresh = UNREAD, (np.arange(len(table)) % 3 > 0) & (table[:, CONTINUES] == 0)
+    for fewer in (
+        scorer.passage_margins(tokens, table, numbers)[is_fresh],
+        scorer.passage_margins(tokens, table[is_fresh], numbers),
+    ):
+        np.testing.assert_array_equal(fewer, integers[is_fresh])
 
 
 def test_soft_labels_are_learnt_as_they_are():

@@ -47,7 +47,7 @@ class Calibration:
 
 
 @inlined
-def _sigmoid(logit: float) -> float:
+def _sigmoid(logit: float) -> np.float32:
     """To float32's precision, by arithmetic alone: unlike a call of `exp`, that runs on vectors. NaN stays NaN."""
     small = -np.float64(-80 if logit < -80 else 80 if logit > 80 else logit) / 256
     power = 1.0

@@ -247,7 +247,7 @@ def _locate(
         for passage in range(rows[row], rows[row + 1]):
             first, stop = table[passage, FIRST], table[passage, STOP]
             start, end = (marks[first, START], marks[stop - 1, END]) if stop > first else (offsets[row], offsets[row])
-            position = np.int64(marks[first - 1, END]) if first > token_rows[row] else offsets[row]
+            position = int(marks[first - 1, END]) if first > token_rows[row] else offsets[row]
             if passage > rows[row] and places[passage - 1, 1] <= start:
                 position = max(position, places[passage - 1, 1])
             places[passage, 0] = position

@@ -1,0 +1,87 @@
+"""The whole recipe, on corpora made up from the example file and with a teacher of a few thousand weights."""
+
+import json
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import LABELS, TEXTS
+
+import comity
+
+for extra in ("torch", "transformers", "wordfreq"):
+    pytest.importorskip(extra, reason="the recipes extra is not installed")
+
+import torch  # noqa: E402
+import transformers  # noqa: E402
+
+from recipes import corpora, english, student  # noqa: E402
+from recipes.build import Build  # noqa: E402
+from recipes.teacher import Encoder  # noqa: E402
+
+MEASURED, EXCLUDED = TEXTS[:2]
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    """One table has the columns of every corpus."""
+    folder, rude = tmp_path_factory.mktemp("corpora"), (np.array(LABELS) == "rude").astype(int)
+    labels = [*corpora.JIGSAW, "label_gold", "hate", "profanity", "score", "hate_speech", "label"]
+    table = pd.DataFrame(
+        {"id": range(len(TEXTS)), "count": 1, "natural_six_label": 1, "emotions": "joy"}
+        | dict.fromkeys(["text", "comment", "comment_text", "tweet", "phrase", "neutral1"], TEXTS)
+        | dict.fromkeys(labels, rude)
+        | {"split": np.resize(["train"] * 5 + ["dev", "test"], len(TEXTS)), "spans": json.dumps([0, 1, 2])}
+    )
+    plain = "wikipedia dynahate measuring_hate_speech hatemoji davidson toxic_spans civil_comments_toxic edos sbic uli"
+    plain += " identity_sentences euphemistic_abuse identity_remarks github_incivility toxichat politeness"
+    files = {f"train/{name}": table for name in plain.split()} | {
+        "train/hatexplain": table.assign(label="normal"),
+        "train/paradetox": table.assign(toxic=TEXTS),
+        "multilingual/train/de/chat": pd.DataFrame({"text": ["na du schnarchnase"] * 9}),
+        **dict.fromkeys(["unlabelled/reddit", "unlabelled/talk_pages"], table),
+        **dict.fromkeys(["suites/hatemoji_check", "suites/identity_templates", "unseen/chat"], table[:1]),
+    }
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        content.to_csv(folder / f"{name}.csv", index=False)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def encoder(tmp_path_factory):
+    folder, words = tmp_path_factory.mktemp("encoder"), english.common_words()[:2000]
+    vocabulary = {word: number for number, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])}
+    transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 1}
+    transformers.BertModel(transformers.BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+    return Encoder(str(folder), frozen_layers=1)
+
+
+class SmallBuild(Build):
+    vocabulary = cached_property(lambda self: english.common_words()[:2000])
+
+
+def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder, tmp_path, monkeypatch):
+    seed_lines = corpora.seed_lines
+    monkeypatch.setattr(corpora, "seed_lines", lambda name: seed_lines(name)[:60])
+    design = student.Design()
+    design = replace(design, schedule=replace(design.schedule, batch_size=32, epochs=2))
+    options = {"data": data, "work": tmp_path, "excluded": [EXCLUDED], "encoders": [encoder] * 2, "design": design}
+    build = SmallBuild(**options, scale=0.001)
+    build.run().save(tmp_path / "model")
+
+    model = comity.load(tmp_path / "model")
+    assert (model.labels, model.languages) == (comity.load().labels, ["en"])
+    rude, calm = model.score(["Shut up, you stupid idiot.", "Thanks, that was helpful."])[:, 0]
+    assert rude > calm
+    assert not model.check("Das ist wirklich keine gute Idee").judged
+
+    held_out = [MEASURED, EXCLUDED, *build.rows.text[build.rows.split == "dev"]]
+    assert set(build.questions.source) == {"word", "real", "sentence", "edit"}
+    assert not build.examples(build.questions).text.isin(held_out).any()
+    monkeypatch.setattr(student, "train", None)
+    assert SmallBuild(**options, scale=0.001).run().fingerprint == model.fingerprint
