@@ -1,12 +1,14 @@
 """Build the bundled model: `python -m recipes.build DATA`. Each step saves its result, so a rerun resumes."""
 
 import argparse
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 import torch
 from scipy.special import expit
@@ -30,7 +32,10 @@ from recipes.questions import questions
 
 AnyScorer = TypeVar("AnyScorer", bound=Scorer)
 _TEXTS_AT_ONCE = 4000
+_TEXTS_FOR_A_TEACHER = 92_000
+_TEXTS_FOR_THE_ASSISTANT = 1_600_000
 _DRAFT_EPOCHS = 1.5
+_SECOND_SAY = 0.4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +47,8 @@ class Build:
     work: Path
     excluded: Sequence[str] = ()
     encoders: Sequence[teacher.Encoder] = teacher.ENCODERS
+    assistant: teacher.Encoder = teacher.ASSISTANT
+    second_opinion: str = teacher.SECOND_OPINION
     design: student.Design = student.Design()
     scale: float = 1.0
     progress: Progress = silent
@@ -49,10 +56,16 @@ class Build:
     def run(self) -> Model:
         # One core for each teacher is quicker than all cores for each in turn.
         torch.set_num_threads(max(thread_count() // len(self.encoders), 1))
-        asked = self.questions[self.questions.asked]
-        answers = thread_map(functools.partial(self.answers, asked), range(len(self.encoders)))
-        # Of the other comments the draft is sure, and its scores stand.
-        labelled = pd.concat([*answers, self.questions[~self.questions.asked]])
+        _ = self.questions  # once, before the threads want it
+        taught = self.combined(
+            *(thread_map(step, range(len(self.encoders))) for step in (self.answers, self.second_opinions))
+        )
+        assisted = pd.concat(
+            thread_map(
+                functools.partial(self.assisted, self.trained_assistant(taught), taught), range(len(self.encoders))
+            )
+        )
+        labelled = pd.concat([taught, assisted.assign(**expit(assisted[LABELS]))])
         scorer = student.tidied(self.network("student", labelled, self.design), self.vocabulary)
         return finishing.finished(scorer, self.lexicon, self.rows)
 
@@ -108,29 +121,56 @@ class Build:
 
         return self._kept_table("questions", make)
 
-    def teacher(self, number: int) -> TransformerScorer:
+    def trained_teacher(self, number: int) -> TransformerScorer:
         def make() -> TransformerScorer:
             return teacher.train(self.rows, self.encoders[number], number, self.progress)
 
         return self._kept_scorer(f"teacher-{number}", TransformerScorer, make)
 
-    def answers(self, asked: pd.DataFrame, number: int) -> pd.DataFrame:
-        """One teacher's share. The network learns their average, from twice the texts that both could label."""
-        own, labeller = (
-            asked.iloc[number :: len(self.encoders)],
-            functools.cache(lambda: teacher.labeller(self.teacher(number))),
+    def share(self, number: int) -> pd.DataFrame:
+        """One teacher's questions. The network learns the teachers' average, from twice the texts that both could label."""
+        return self.questions[self.questions.asked].iloc[number :: len(self.encoders)].head(_TEXTS_FOR_A_TEACHER)
+
+    def answers(self, number: int) -> pd.DataFrame:
+        return self._logits(
+            f"answers/{number}", self.share(number), lambda: teacher.labeller(self.trained_teacher(number))
         )
+
+    def second_opinions(self, number: int) -> pd.DataFrame:
+        """On what people really wrote, unless it names a group: the published model takes that for toxicity."""
+        own, group = self.share(number), Editor([], []).group
+        own = own[(own.source != "edit") & np.array([not group.search(text) for text in own.text], np.bool_)]
+        return self._logits(f"opinions/{number}", own, lambda: teacher.published(self.second_opinion))
+
+    @staticmethod
+    def combined(answers: list[pd.DataFrame], opinions: list[pd.DataFrame]) -> pd.DataFrame:
+        """As probabilities."""
+        table, second = pd.concat(answers), pd.concat(opinions).drop(columns="identity_attack")
+        differences = (second.reindex(index=table.index, columns=LABELS) - table[LABELS]).fillna(0)
+        return table.assign(**expit(table[LABELS] + _SECOND_SAY * differences))
+
+    def trained_assistant(self, taught: pd.DataFrame) -> TransformerScorer:
+        def make() -> TransformerScorer:
+            return teacher.train_assistant(self.rows, taught, self.assistant, self.progress)
+
+        return self._kept_scorer("assistant", TransformerScorer, make)
+
+    def assisted(self, assistant: TransformerScorer, taught: pd.DataFrame, number: int) -> pd.DataFrame:
+        rest = self.questions[~self.questions.text.isin(taught.text)].sort_values("lot", kind="stable")
+        own = rest.head(_TEXTS_FOR_THE_ASSISTANT).iloc[number :: len(self.encoders)]
+        return self._logits(f"assisted/{number}", own, lambda: teacher.labeller(copy.deepcopy(assistant)))
+
+    def _logits(self, name: str, table: pd.DataFrame, load: Callable[[], teacher.Labeller]) -> pd.DataFrame:
+        labeller = functools.cache(load)
 
         def label(first: int) -> pd.DataFrame:
-            self.progress(f"Teacher {number + 1} is labelling", first, len(own))
-            part = own.iloc[first : first + _TEXTS_AT_ONCE].copy()
-            part[LABELS] = expit(labeller()(part.text.tolist()))
+            self.progress(f"Labelling {name}", first, len(table))
+            part = table.iloc[first : first + _TEXTS_AT_ONCE].copy()
+            part[LABELS] = labeller()(part.text.tolist())
             return part
 
-        firsts = range(0, len(own), _TEXTS_AT_ONCE)
-        return pd.concat(
-            self._kept_table(f"answers/{number}-{first}", functools.partial(label, first)) for first in firsts
-        )
+        firsts = range(0, len(table), _TEXTS_AT_ONCE)
+        return pd.concat(self._kept_table(f"{name}-{first}", functools.partial(label, first)) for first in firsts)
 
     def examples(self, labelled: pd.DataFrame) -> pd.DataFrame:
         editor, warm = Editor(self.texts, self.vocabulary), corpora.warm_texts(self.data)

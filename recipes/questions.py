@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from comity.model.model import Model
-from recipes.corpora import LABELS
 from recipes.edits import WORD, Editor
 from recipes.sentences import all_sentences
 
@@ -19,7 +18,10 @@ _LEAST_DOUBT, _FULL_DOUBT = 0.01, 0.1
 def questions(
     rows: pd.DataFrame, editor: Editor, neighbours: dict[str, list[str]], draft: Model, scale: float
 ) -> pd.DataFrame:
-    """Texts with their `source` and the draft's scores, in random order. The teachers get those that are `asked`."""
+    """Texts with their `source`, in random order.
+
+    The teachers get some of those that are `asked`, and their assistant the rest, lowest `lot` first.
+    """
     rows = rows[(rows.split == "train") & (rows.source != "span")]
     seen = Counter(word.lower() for text in rows.text for word in WORD.findall(text))
     words = [*editor.form_of, *editor.emoji, *editor.vocabulary[:40_000], *(word for word in seen if seen[word] > 2)]
@@ -34,12 +36,12 @@ def questions(
     table = pd.concat(pd.DataFrame({"text": texts, "source": source}) for source, texts in candidates.items())
     table = table[~table.text.isin(rows.text[rows.source.str.startswith("seed")])]
     table = table.drop_duplicates("text").sample(frac=1, random_state=0).reset_index(drop=True)
-    table[LABELS] = draft.check_many(table.text, judge=False).scores
-    doubts = (table.toxicity * (1 - table.toxicity)).clip(_LEAST_DOUBT, _FULL_DOUBT)
+    scores = pd.Series(draft.check_many(table.text, judge=False).scores[:, 0])
+    doubts = (scores * (1 - scores)).clip(_LEAST_DOUBT, _FULL_DOUBT)
     # Exponential lots, divided by the weights, are a weighted draw without replacement.
     lots = np.random.default_rng(0).exponential(size=len(table)) / doubts
     table["asked"] = lots.groupby(table.source).rank() <= table.source.map(_ASKED) * scale
-    return table[table.asked | (table.source == "real")].reset_index(drop=True)
+    return table.assign(lot=lots.where(table.source.isin(["sentence", "edit"]), 0))
 
 
 def _edits(rows: pd.DataFrame, editor: Editor, neighbours: dict[str, list[str]], count: float) -> list[str]:

@@ -10,26 +10,35 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import torch
+import transformers
 from numpy.typing import NDArray
 
-from comity.model.scorers.transformer import TransformerScorer
+from comity.model.scorers.transformer import TransformerScorer, by_length
 from comity.progress import Progress
 from comity.training.learners import transformer
 from comity.training.task import Task, Texts
-from recipes.corpora import LABELS, WEIGHTS
+from recipes.corpora import JIGSAW, LABELS, WEIGHTS
+
+Labeller = Callable[[list[str]], NDArray]
+"""From texts to logits, with a column per label."""
 
 
 @dataclass(frozen=True)
 class Encoder:
     name: str
     frozen_layers: int
+    learning_rate: float = 8e-5
 
 
 # The first knows Wikipedia's toxicity already. The second knows what sentences mean, and has more to learn.
 ENCODERS = (Encoder("unitary/toxic-bert", 5), Encoder("sentence-transformers/all-mpnet-base-v2", 3))
+ASSISTANT = Encoder("sentence-transformers/all-MiniLM-L6-v2", 1, 2.5e-4)
+"""Learns from the teachers, and labels seven times as fast. The network needs far more examples than it does."""
+SECOND_OPINION = "unitary/toxic-bert"
+"""As published it saw three times our Wikipedia rows, some of which fine-tuning makes it forget."""
 STAGES = (1.0, 0.3)
 """The share of _ROWS in each pass. The seeds join in the last."""
-_PARAMS = {"epochs": 1, "learning_rate": 8e-5, "batch_tokens": 1536, "window": 192, "precision": "bfloat16"}
+_PARAMS = {"epochs": 1, "batch_tokens": 1536, "window": 192, "precision": "bfloat16"}
 # As many short rows as one core can learn from in half an hour. Smaller corpora are taken whole.
 _ROWS = {
     "dynahate": 11_000, "wikipedia": 6000, "hatemoji": 3000, "measuring_hate_speech": 2500, "sbic": 2200,
@@ -53,20 +62,32 @@ def readable(text: str) -> str:
 
 def train(rows: pd.DataFrame, encoder: Encoder, number: int, progress: Progress) -> TransformerScorer:
     """Each teacher, by its `number`, draws other rows."""
-    short = rows[(rows.split == "train") & (rows.text.str.len() < 350) & rows[LABELS].notna().any(axis=1)]
     scorer = None
     for stage, share in enumerate(STAGES):
-        seed, is_last = len(STAGES) * number + stage, stage == len(STAGES) - 1
-        drawn = pd.concat(
-            own.sample(min(int(_ROWS[source] * share), len(own)) if source in _ROWS else len(own), random_state=seed)
-            for source, own in short.groupby("source")
-            if is_last or not source.startswith("seed")
-        )
-        task = _task(drawn, encoder, seed, progress)
+        seed = len(STAGES) * number + stage
+        task = _task(_drawn(rows, share, seed, with_seeds=stage == len(STAGES) - 1), encoder, seed, progress)
         scorer = scorer or transformer.pretrained(task)
         transformer.fine_tune(scorer, task)
     assert scorer is not None
     return scorer
+
+
+def train_assistant(
+    rows: pd.DataFrame, labelled: pd.DataFrame, encoder: Encoder, progress: Progress
+) -> TransformerScorer:
+    task = _task(pd.concat([_drawn(rows, 1.0, 9, with_seeds=True), labelled]), encoder, 9, progress)
+    scorer = transformer.pretrained(task)
+    transformer.fine_tune(scorer, task)
+    return scorer
+
+
+def _drawn(rows: pd.DataFrame, share: float, seed: int, *, with_seeds: bool) -> pd.DataFrame:
+    short = rows[(rows.split == "train") & (rows.text.str.len() < 350) & rows[LABELS].notna().any(axis=1)]
+    return pd.concat(
+        own.sample(min(int(_ROWS[source] * share), len(own)) if source in _ROWS else len(own), random_state=seed)
+        for source, own in short.groupby("source")
+        if with_seeds or not source.startswith("seed")
+    )
 
 
 def _task(rows: pd.DataFrame, encoder: Encoder, seed: int, progress: Progress) -> Task:
@@ -81,20 +102,44 @@ def _task(rows: pd.DataFrame, encoder: Encoder, seed: int, progress: Progress) -
         targets=np.nan_to_num(targets),
         weights=rows.source.map(WEIGHTS).fillna(1).to_numpy(np.float32)[:, None] * ~np.isnan(targets),
         softmax=False,
-        params=_PARAMS | {"encoder": encoder.name, "frozen_layers": encoder.frozen_layers},
+        params=_PARAMS
+        | {"encoder": encoder.name, "frozen_layers": encoder.frozen_layers, "learning_rate": encoder.learning_rate},
         seed=seed,
         progress=progress,
     )
 
 
-def labeller(scorer: TransformerScorer) -> Callable[[list[str]], NDArray]:
-    """A function from texts to logits. On a CPU it works in 8 bits, which is half as quick again."""
+def labeller(scorer: TransformerScorer) -> Labeller:
     if scorer.device == "cpu":
-        for module in list(scorer.network.encoder.modules()):
-            for name, child in module.named_children():
-                if isinstance(child, torch.nn.Linear):
-                    setattr(module, name, _EightBitLinear(child))
+        _to_eight_bits(scorer.network.encoder)
     return lambda texts: scorer.margins_of([readable(text) for text in texts])
+
+
+def published(name: str) -> Labeller:
+    """A classifier of Jigsaw's labels as its makers trained it."""
+    splitter = transformers.AutoTokenizer.from_pretrained(name)
+    network = transformers.AutoModelForSequenceClassification.from_pretrained(name)
+    columns = [network.config.label2id[label] for label in JIGSAW]
+    _to_eight_bits(network)
+
+    @torch.inference_mode()
+    def logits(texts: list[str]) -> NDArray:
+        ids = splitter([readable(text) for text in texts], truncation=True).input_ids
+        sizes, result = np.array(list(map(len, ids))), np.empty((len(texts), len(LABELS)), np.float32)
+        for batch in by_length(np.argsort(sizes), sizes, 512):
+            inputs = splitter.pad({"input_ids": [ids[row] for row in batch]}, return_tensors="pt")
+            result[batch] = network(**inputs).logits[:, columns].numpy()
+        return result
+
+    return logits
+
+
+def _to_eight_bits(network: torch.nn.Module) -> None:
+    """Which is half as quick again as bfloat16."""
+    for module in list(network.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, torch.nn.Linear):
+                setattr(module, name, _EightBitLinear(child))
 
 
 class _EightBitLinear(torch.nn.Module):

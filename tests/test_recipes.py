@@ -57,7 +57,12 @@ def encoder(tmp_path_factory):
     transformers.BertTokenizer(vocab=vocabulary).save_pretrained(folder)
     torch.manual_seed(0)
     sizes = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2, "num_attention_heads": 1}
-    transformers.BertModel(transformers.BertConfig(vocab_size=len(vocabulary), **sizes)).save_pretrained(folder)
+    labels = {
+        "id2label": dict(enumerate(corpora.JIGSAW)),
+        "label2id": {name: n for n, name in enumerate(corpora.JIGSAW)},
+    }
+    config = transformers.BertConfig(vocab_size=len(vocabulary), **sizes, **labels)
+    transformers.BertForSequenceClassification(config).save_pretrained(folder)
     return Encoder(str(folder), frozen_layers=1)
 
 
@@ -71,6 +76,7 @@ def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder,
     design = student.Design()
     design = replace(design, schedule=replace(design.schedule, batch_size=32, epochs=2))
     options = {"data": data, "work": tmp_path, "excluded": [EXCLUDED], "encoders": [encoder] * 2, "design": design}
+    options |= {"second_opinion": encoder.name, "assistant": encoder}
     build = SmallBuild(**options, scale=0.001)
     build.run().save(tmp_path / "model")
 
@@ -82,6 +88,6 @@ def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder,
 
     held_out = [MEASURED, EXCLUDED, *build.rows.text[build.rows.split == "dev"]]
     assert set(build.questions.source) == {"word", "real", "sentence", "edit"}
-    assert not build.examples(build.questions).text.isin(held_out).any()
+    assert not build.examples(build.questions.assign(**corpora.HARMLESS)).text.isin(held_out).any()
     monkeypatch.setattr(student, "train", None)
     assert SmallBuild(**options, scale=0.001).run().fingerprint == model.fingerprint
