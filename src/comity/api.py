@@ -17,6 +17,7 @@ from comity.experiment.breakdowns import IDENTITY_TERMS
 from comity.experiment.comparison import SearchOptions
 from comity.experiment.evaluation import Evaluation
 from comity.experiment.holdout import Training
+from comity.files.locations import in_store, refuse_overwriting
 from comity.model.model import Model, load
 from comity.progress import Progress, silent
 from comity.report.censor import Censor
@@ -42,9 +43,9 @@ def train(
 ) -> Training:
     """Train a model, measure it on held-out rows, refit it, and save it as `output` if that is given.
 
-    `data` is a file, a data frame or a Dataset; or texts, with their `labels`. `options` are those of
-    `read_dataset`, and the settings of `TextClassifier`. `sample` is a number of rows to use. With `tune` or a
-    `grid` it first searches as `compare` does, among all learners unless one is named.
+    `data` is a file, a data frame, or a Dataset of ours or of Hugging Face's; or texts, with their `labels`.
+    `options` are those of `read_dataset`, and the settings of `TextClassifier`. `sample` is a number of rows to use.
+    With `tune` or a `grid` it first searches as `compare` does, among all learners unless one is named.
 
     >>> train("examples/comments.csv", learner="bayes").model.check("Nobody asked you, fool.").prediction
     'rude'
@@ -53,7 +54,8 @@ def train(
         raise SettingsError(f"{output} is a folder. Give a file name for the model, such as forum.comity.")
     reading, settings = _divided(options)
     dataset = _dataset(data, labels, reading, sample=sample, seed=settings.get("seed", 0))
-    journal = None if output is None else Path(output).with_name(f".{Path(output).name}.search")
+    refuse_overwriting([] if output is None else [output], dataset.files)
+    journal = None if output is None or in_store(output) else Path(output).with_name(f".{Path(output).name}.search")
     search = SearchOptions(learners=[learner] if learner else (), tune=True, grid=grid, budget=budget, journal=journal)
     result = holdout.train(
         dataset,
@@ -98,6 +100,7 @@ def compare(
     search = SearchOptions(learners=learners, tune=tune, grid=grid, budget=budget, journal=journal)
     reading, settings = _divided(options)
     dataset = _dataset(data, labels, reading, sample=sample, seed=settings.get("seed", 0))
+    _protect(dataset, output)
     result = holdout.train(
         dataset, Overrides.of(**settings), search=search, test_share=test_share, threads=threads, progress=progress
     )
@@ -144,6 +147,7 @@ def evaluate(
     folder = None if output is None else _folder(output)
     reading, unknown = _divided(options)
     everything = _dataset(data, labels, reading, sample=sample, seed=seed)
+    _protect(everything, folder)
     if unknown:
         raise SettingsError(f"evaluate has no option {', '.join(unknown)}.")
     rows = everything.split(seed)[1] if everything.has_own_split else everything
@@ -191,7 +195,15 @@ def _divided(options: dict[str, Any]) -> tuple[DataOptions, dict[str, Any]]:
     return cast(DataOptions, reading), {name: value for name, value in options.items() if name not in reading}
 
 
+def _protect(dataset: Dataset, folder: PathLike | None) -> None:
+    if folder is not None:
+        names = ("best.comity", "leaderboard.csv", "report.json", "report.html")
+        refuse_overwriting([Path(folder, name) for name in names], dataset.files)
+
+
 def _folder(path: PathLike) -> Path:
+    if in_store(path):
+        raise SettingsError("A report needs a folder on this machine. Copy it to the store afterwards.")
     if Path(path).exists() and not Path(path).is_dir():
         raise SettingsError(f"{path} is a file. Give a folder for the report.")
     return Path(path)

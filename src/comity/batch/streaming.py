@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +14,10 @@ import pyarrow as pa
 
 from comity.batch.job import Job
 from comity.compiled.threads import thread_count
-from comity.errors import SettingsError
+from comity.files.atomic import remove_scratch
 from comity.files.columns import guess_text
 from comity.files.formats import STANDARD_STREAM
+from comity.files.locations import Source, find_files, refuse_overwriting, size_of
 from comity.files.reading import Reader
 from comity.files.writing import output_format, writing
 from comity.progress import Progress, silent
@@ -28,19 +28,24 @@ _MOST_THREADS = 16
 
 @dataclass
 class Totals:
-    """`counts` has rows, flagged, unjudged, written and escaped; for shards also scored and reused."""
+    """`counts` has rows, flagged, unjudged, written and escaped; for shards also scored and reused.
+
+    `failures` say why some shards have no output.
+    """
 
     counts: Counter[str] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
 
     def add(self, other: "Totals") -> None:
         self.counts.update(other.counts)
-        self.notes += [note for note in other.notes if note not in self.notes]
+        self.notes += other.notes
+        self.failures += other.failures
 
 
 class _Piece(NamedTuple):
     table: pa.Table
-    text: str
+    text: Sequence[str]
     reader: Reader
     share_done: float | None
 
@@ -48,13 +53,22 @@ class _Piece(NamedTuple):
 def score_stream(
     files: Sequence[str], output: str, job: Job, threads: int | None = None, progress: Progress = silent
 ) -> Totals:
-    """Score the files into `output` ("-" is standard output), in order."""
+    """Score files, globs and folders into `output` ("-" is standard output), in order."""
+    sources, notes = find_files(files)
+    refuse_overwriting([output], (source.path for source in sources))
+    remove_scratch([output])
+    totals = Totals(notes=notes)
+    totals.add(score_sources(sources, output, job, threads, progress))
+    return totals
+
+
+def score_sources(
+    sources: Sequence[Source], output: str, job: Job, threads: int | None, progress: Progress = silent
+) -> Totals:
     if output != STANDARD_STREAM:
         job = replace(job, format=output_format(output, job.format))
-        if Path(output).exists() and any(file != STANDARD_STREAM and Path(file).samefile(output) for file in files):
-            raise SettingsError(f"{output} is one of the inputs. Write to another file.")
     totals = Totals()
-    pieces = _pieces(files, job, totals)
+    pieces = _pieces(sources, job, totals)
     first = next(pieces)
     job = replace(
         job, format=job.format or (first.reader.format if first.reader.format in ("tsv", "jsonl", "json") else "csv")
@@ -65,7 +79,15 @@ def score_stream(
     ]:
         totals.notes.append(f"The input has columns of the same names, so results are in: {', '.join(renamed)}.")
 
-    with writing(output, empty.schema, job.format, job.raw) as writer:
+    schema = empty.schema
+    if job.format == "feather" and (len(sources) > 1 or first.reader.format != "feather"):
+        # A Feather file has one list of categories for a column, and other inputs may bring several.
+        fields = [
+            pa.field(own.name, own.type.value_type) if pa.types.is_dictionary(own.type) else own for own in schema
+        ]
+        schema = pa.schema(fields, schema.metadata)
+
+    with writing(output, schema, job.format, job.raw) as writer:
 
         def score(piece: _Piece) -> tuple[Any, Counter[str], float | None]:
             table, verdicts = job.apply(piece.table, piece.text, piece.reader.name)
@@ -91,20 +113,21 @@ def score_stream(
     return totals
 
 
-def _pieces(files: Sequence[str], job: Job, totals: Totals) -> Iterator[_Piece]:
-    sizes = np.array([0 if file == STANDARD_STREAM else Path(file).stat().st_size for file in files])
-    reading = replace(job.reading, columns=tuple(filter(None, [job.text])))
-    for file, size, before in zip(files, sizes, np.cumsum(sizes) - sizes, strict=True):
-        reader, text, share = Reader(file, reading), job.text, 0.0
+def _pieces(sources: Sequence[Source], job: Job, totals: Totals) -> Iterator[_Piece]:
+    sizes = np.array([size_of(source.path) or 0 for source in sources])
+    reading = replace(job.reading, columns=job.text)
+    for source, size, before in zip(sources, sizes, np.cumsum(sizes) - sizes, strict=True):
+        reader, text, share = Reader(source, reading), job.text, 0.0
         for table in reader:
-            if text is None:
-                text = guess_text(table, reader.name)
-                totals.add(Totals(notes=[f"Read texts from column {text!r}."] * (reader.format != "txt")))
+            if not text:
+                text = (guess_text(table, reader.name),)
+                totals.notes += [f"Read texts from column {text[0]!r}."] * (reader.format != "txt")
             starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
             shares = np.linspace(share, share := reader.share_read or 0, len(starts) + 1)[1:]
             for start, within in zip(starts, shares, strict=True):
                 done = float((before + within * size) / sizes.sum()) if sizes.all() else None
                 yield _Piece(table.slice(start, _ROWS_AT_ONCE), text, reader, done)
+        totals.notes += reader.notes.lines()
 
 
 def _overlap(items: Iterator[Any], work: Callable[[Any], Any], finish: Callable[[Any], None], threads: int) -> None:

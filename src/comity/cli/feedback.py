@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from comity.cli.options import Json
 from comity.cli.terminal import safe, say
-from comity.errors import DataError, SettingsError
+from comity.errors import DataError
 from comity.review.store import FeedbackStore
 
 app = typer.Typer(
@@ -41,10 +41,10 @@ def export(
     file: File, output: Annotated[Path, Argument(metavar="OUTPUT", help="A .csv, .xlsx, .jsonl, .parquet, ... file.")]
 ) -> None:
     """Save the feedback as a labelled file. Example: comity feedback export feedback.db labels.csv"""
+    from comity.files.locations import refuse_overwriting
     from comity.files.writing import write_table
 
-    if output.exists() and file.exists() and output.samefile(file):
-        raise SettingsError("That is the feedback file itself. Export to another file.")
+    refuse_overwriting([output], [file])
     with FeedbackStore(file, create=False) as store:
         table = store.training_table()
     write_table(table, output)

@@ -158,6 +158,7 @@ def evaluate(
       comity evaluate new.csv --model forum.comity --precision rude=0.9 --save-model forum.comity
     """
     from comity import api
+    from comity.files.locations import refuse_overwriting
     from comity.report.numbers import censored_groups, evaluation_numbers
 
     if save_model:
@@ -165,6 +166,8 @@ def evaluate(
     loaded = ruled_model(model, rules)
     goals = {"precision": pairs(precision, "--precision", float), "recall": pairs(recall, "--recall", float)}
     data, chosen = _dataset(files, labelling, reading, seed), options.given(terms=listing(terms), **goals)
+    if save_model:
+        refuse_overwriting([save_model], data.files)
     with progress_bar() as progress:
         result = api.evaluate(
             loaded,

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 Threads = Annotated[int | None, Option(min=1, help="Cores to use. Default: all.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
-Text = Annotated[str | None, Option(metavar="COL", help="The text column, or a dotted path to a nested field.")]
+Text = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="The text column, or a dotted path to a nested field. Repeat it to join several."),
+]
 ModelName = Annotated[
     str, Option("--model", "-m", metavar="FILE", envvar="COMITY_MODEL", help="A model file, or 'default'.")
 ]
@@ -34,6 +37,7 @@ def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], 
         @functools.wraps(command)
         def run(**given: Any) -> Any:
             announce_compilation()
+            _protect_inputs(command.__name__, given)
             results = {
                 name: groups[name](**{option: given.pop(option) for option in options})
                 for name, options in members.items()
@@ -48,6 +52,18 @@ def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], 
         return run
 
     return decorate
+
+
+def _protect_inputs(command: str, given: dict[str, Any]) -> None:
+    """Refuse, before any work, an output that an option names as an input. Data files are checked once found."""
+    if not (outputs := [given[name] for name in ("output", "save_model", "plot", "cloud") if given.get(name)]):
+        return
+    from comity.files.locations import refuse_overwriting
+
+    names = ["allow_file", "block_file", "censor_file", "grid", "stop_words"]
+    if command not in ("export", "evaluate"):  # these update a model's rules in place
+        names.append("model")
+    refuse_overwriting(outputs, [given[name] for name in names if given.get(name)])
 
 
 def listing(items: list[str] | None) -> list[str]:
@@ -133,13 +149,18 @@ def reading(
     input_format: Annotated[
         str | None, Option(metavar="NAME", help="csv, tsv, jsonl, json, parquet, feather, xlsx or txt.")
     ] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Needed if not UTF-8, UTF-16 or Windows-1252.")] = None,
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Such as cp1251. Default: found from the file.")
+    ] = None,
     delimiter: Annotated[
         str | None, Option(metavar="CHAR", help="One character, or 'tab'. Default: found from the file.")
     ] = None,
     sheet: Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")] = None,
+    skip_bad_rows: Annotated[
+        bool, Option("--skip-bad-rows", help="Leave out and count the rows of CSV and JSON that cannot be read.")
+    ] = False,
 ) -> dict[str, Any]:
-    return given(format=input_format, encoding=encoding, delimiter=delimiter, sheet=sheet)
+    return given(format=input_format, encoding=encoding, delimiter=delimiter, sheet=sheet, skip_bad_rows=skip_bad_rows)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from comity.cli import options
 from comity.cli.options import Json, ModelName, Text, Threads, listing, ruled_model, with_groups
 from comity.cli.terminal import SafeOutput, progress_bar, safe, say
-from comity.errors import SettingsError
+from comity.errors import DataError, SettingsError
 from comity.model.explanation import Span, pieces
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ def check(
     """
     loaded = ruled_model(model, rules)
     if texts == ["-"]:
-        sys.stdin.reconfigure(errors="replace")  # type: ignore[union-attr]
+        sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")  # type: ignore[union-attr]
     for text in (line.rstrip("\r\n") for line in sys.stdin) if texts == ["-"] else texts:
         verdict, spans = loaded.check_with_spans(text)
         if as_json:
@@ -63,7 +63,10 @@ def _described(text: str, verdict: "Verdict", spans: list[Span]) -> str:
 
 @with_groups(rules=options.rules, reading=options.reading)
 def score(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Files, globs or folders; '-' is standard input.")],
+    files: Annotated[
+        list[str],
+        Argument(metavar="FILE...", help="Files, globs or folders, here or at s3:// or gs://; '-' is standard input."),
+    ],
     rules: dict[str, Any],
     reading: dict[str, Any],
     text: Text = None,
@@ -98,12 +101,13 @@ def score(
     from comity.batch.job import Job
     from comity.batch.shards import score_shards
     from comity.batch.streaming import score_stream
-    from comity.files.formats import ReadOptions, find_files
+    from comity.files.formats import ReadOptions
+    from comity.files.locations import find_files
 
-    found, started = find_files(files), time.perf_counter()
+    started = time.perf_counter()
     job = Job(
         model=ruled_model(model, rules),
-        text=text,
+        text=tuple(text or ()),
         reading=ReadOptions(**reading),
         format=format,
         keep=keep,
@@ -120,7 +124,7 @@ def score(
             output != "-"
             and not Path(output).suffix
             and not Path(output).exists()
-            and (len(found) > 1 or bool(cluster))
+            and (bool(cluster) or len(find_files(files)[0]) > 1)
         )
     )
     if cluster and not is_folder:
@@ -130,12 +134,12 @@ def score(
         sys.stdout = SafeOutput(sys.stdout)
     with progress_bar(not to_terminal) as progress:
         if is_folder:
-            totals = score_shards(found, Path(output), job, threads, cluster, progress)
+            totals = score_shards(files, output, job, threads, cluster, progress, warn=say)
         else:
-            totals = score_stream(found, output, job, threads, progress)
+            totals = score_stream(files, output, job, threads, progress)
 
     counts = totals.counts
-    for note in totals.notes:
+    for note in dict.fromkeys(totals.notes):
         say(note)
     say(
         f"Scored {counts['rows']:,} rows in {time.perf_counter() - started:.1f} s: "
@@ -150,3 +154,8 @@ def score(
             f"Put an apostrophe before {counts['escaped']:,} cells that a spreadsheet would run as formulas. "
             "--raw leaves them as they are."
         )
+    if totals.failures:
+        for failure in totals.failures:
+            say(failure)
+        total = len(totals.failures) + counts["scored"] + counts["reused"]
+        raise DataError(f"{len(totals.failures):,} of {total:,} files were not scored. Run again to redo only those.")

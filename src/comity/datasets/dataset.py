@@ -58,6 +58,8 @@ class Dataset(ABC):
     source: str = "the data"
     label_name: str = "label"
     notes: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()
+    """Those that it was read from, which no output may replace."""
 
     @classmethod
     def of(

@@ -10,22 +10,23 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from comity.datasets import hub
 from comity.datasets import ratings as per_rater
 from comity.datasets.dataset import Dataset, PerRow
 from comity.datasets.labels import numbers, tidy
+from comity.datasets.splits import DEVELOPMENT, TEST, TRAINING
 from comity.errors import DataError
-from comity.files.columns import column, find_column, guess_label, guess_text, listed, plain, text_column
+from comity.files.columns import column, find_column, guess_label, guess_text, listed, plain, text_column, workable
 from comity.files.formats import ReadOptions
 from comity.files.reading import read_whole
 
-_TRAINING, _DEVELOPMENT, _TEST = ({"train", "training"}, {"dev", "val", "valid", "validation"}, {"test", "testing"})
 Names = str | Sequence[str]
 
 
 class DataOptions(TypedDict, total=False):
     """The keywords of `read_dataset`, for callers that pass them on."""
 
-    text: str | None
+    text: Names | None
     label: Names
     names: Mapping[Any, str] | None
     harmless: Any
@@ -41,12 +42,13 @@ class DataOptions(TypedDict, total=False):
     encoding: str | None
     delimiter: str | None
     sheet: str | None
+    skip_bad_rows: bool
 
 
 def read_dataset(
     data: Any,
     *,
-    text: str | None = None,
+    text: Names | None = None,
     label: Names = (),
     names: Mapping[Any, str] | None = None,
     harmless: Any = None,
@@ -62,30 +64,38 @@ def read_dataset(
     encoding: str | None = None,
     delimiter: str | None = None,
     sheet: str | None = None,
+    skip_bad_rows: bool = False,
 ) -> Dataset:
-    """Read a file, glob, folder or data frame. Columns that are not named are found if only one fits.
+    """Read a file, glob, folder, data frame or Hugging Face dataset.
 
+    Columns that are not named are found if only one fits. Several `text` columns are joined.
     Several `label` columns make a multi-label task. `split` names a column of train, dev and test (by
     default one called "split"; "none" ignores it). `where` keeps the rows with these values. Rows are per
     rater if `ratings` (a second file), `on` (the columns that identify a text) or `aggregate` is given.
     `votes` are columns of vote counts, `weight` one of row weights, and `by` one to break results down by.
     """
-    label, on, votes = ([given] if isinstance(given, str) else list(given) for given in (label, on, votes))
-    known = tuple(filter(None, [text, *label]))
-    rows = _read(data, ReadOptions(format=format, encoding=encoding, delimiter=delimiter, sheet=sheet, columns=known))
+    text, label, on, votes = (
+        [given] if isinstance(given, str) else list(given or ()) for given in (text, label, on, votes)
+    )
+    options = ReadOptions(format, encoding, delimiter, sheet, skip_bad_rows, columns=(*text, *label))
     notes: list[str] = []
-    if text is None:
-        text = guess_text(rows.table, rows.source)
-        notes.append(f"Reading texts from column {text!r}.")
+    rows = _read(data, options, notes)
+    if not text:
+        text = [guess_text(rows.table, rows.source)]
+        notes.append(f"Reading texts from column {text[0]!r}.")
     for name, value in (where or {}).items():
         rows = rows.where(name, value)
 
-    rated = rows if ratings is None else _read(ratings, ReadOptions(columns=tuple(label)))
+    rated = (
+        rows
+        if ratings is None
+        else _read(ratings, ReadOptions(skip_bad_rows=skip_bad_rows, columns=tuple(label)), notes)
+    )
     if not label:
-        label = _feedback_labels(rows) if rows.is_feedback else [_guess_label(rows, rated, [text, *on, *votes], notes)]
+        label = _feedback_labels(rows) if rows.is_feedback else [_guess_label(rows, rated, [*text, *on, *votes], notes)]
     columns = {name: rated.cells(name) for name in label}
     if ratings is not None or on or aggregate:
-        on = on or ([text] if ratings is None else [name for name in rows.names if find_column(rated.names, name)])
+        on = on or (text if ratings is None else [name for name in rows.names if find_column(rated.names, name)])
         rows, columns = _combine_ratings(rows, rated, columns, on=on, method=aggregate, notes=notes)
 
     per_row = _with_own_split(rows.with_details(votes=votes, weight=weight, by=by), split, notes).per_row
@@ -97,7 +107,10 @@ def read_dataset(
         labels = [None if cell is None else int(cell >= 0.5) for cell in labels]
         per_row = replace(per_row, agreement=np.maximum(shares, 1 - shares))
         notes.append(f"Column {label[0]!r} holds shares: 0.5 or more counts as 1.")
-    return Dataset.of(
+    elif not names and (classes := hub.class_names(rated.table, label[0])):
+        labels = tidy([classes.get(cell) for cell in labels])
+        harmless = classes.get(tidy([harmless])[0], harmless)
+    dataset = Dataset.of(
         text_column(rows.table, text, rows.source),
         labels,
         names=names,
@@ -107,6 +120,7 @@ def read_dataset(
         notes=notes,
         per_row=per_row,
     )
+    return replace(dataset, files=rows.files + rated.files * (ratings is not None))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +131,7 @@ class _Rows:
     source: str
     per_row: PerRow
     is_feedback: bool = False
+    files: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
@@ -156,14 +171,21 @@ class _Rows:
         return replace(self, per_row=per_row)
 
 
-def _read(data: Any, options: ReadOptions) -> _Rows:
+def _read(data: Any, options: ReadOptions, notes: list[str]) -> _Rows:
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple):
-        table, kind = read_whole(paths, options)
-        source = Path(paths[0]).name + (" and others" if len(paths) > 1 else "")
-        return _Rows(table=table, source=source, per_row=PerRow.numbered(len(table)), is_feedback=kind == "feedback")
+        whole = read_whole(paths, options)
+        table = hub.with_split(whole.table, [(source.name, size) for source, size in whole.sizes.items()])
+        notes += whole.notes + ["The files' names give the column 'split'."] * (table is not whole.table)
+        return _Rows(
+            table=table,
+            source=Path(paths[0]).name + (" and others" if len(paths) > 1 else ""),
+            per_row=PerRow.numbered(len(table)),
+            is_feedback=whole.format == "feedback",
+            files=tuple(source.path for source in whole.sizes),
+        )
     try:
-        table = pa.table(data)
+        table = workable(hub.as_table(data))
     except (pa.ArrowException, TypeError) as error:
         raise DataError(f"Expected a file name or a table with one type in each column: {error}") from None
     return _Rows(table=table, source="the table", per_row=PerRow.numbered(len(table)))
@@ -221,15 +243,15 @@ def _with_own_split(rows: _Rows, split: str | None, notes: list[str]) -> _Rows:
         return rows
     cells = [plain(str(cell or "")) for cell in rows.raw(name)]
     found = set(cells)
-    if strays := found - _TRAINING - _DEVELOPMENT - _TEST - {""}:
+    if strays := found - TRAINING - DEVELOPMENT - TEST - {""}:
         raise DataError(
             f"{rows.source}: column {name!r} holds {listed(sorted(strays), 5)}, not train, dev or test. "
             "Pass --split none to ignore it."
         )
-    held_out = found & _TEST or found & _DEVELOPMENT
+    held_out = found & TEST or found & DEVELOPMENT
     if not held_out or found <= held_out:
         return rows
     is_test = np.isin(cells, list(held_out))
-    is_dev = np.isin(cells, list(_DEVELOPMENT)) & ~is_test
+    is_dev = np.isin(cells, list(DEVELOPMENT)) & ~is_test
     notes.append(f"Using the file's own split: {is_test.sum():,} rows of column {name!r} are for testing.")
     return replace(rows, per_row=replace(rows.per_row, is_test=is_test, is_dev=is_dev))

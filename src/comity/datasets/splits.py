@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
 
+TRAINING, DEVELOPMENT, TEST = {"train", "training"}, {"dev", "val", "valid", "validation"}, {"test", "testing"}
+
 
 def duplicate_groups(texts: Any) -> NDArray:
     """A number for each text, shared by those with the same tokens: a retweet duplicates its original."""

@@ -1,9 +1,10 @@
 """Finding the header, and the columns that hold texts and labels."""
 
+import functools
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -12,6 +13,9 @@ import pyarrow.compute as pc
 from comity.errors import DataError
 
 TEXT_NAMES = frozenset(["text", "comment", "comments", "commenttext", "tweet", "message", "body", "content", "post"])
+_CHAT_NAMES = frozenset(["messages", "conversation", "conversations"])
+_PART_KEYS = ("text", "content", "value", "body", "message", "parts")
+_NUMBER = re.compile(r"\s*[+-]?\d[\d.,:/ -]*")
 _LABEL_NAMES = frozenset(["label", "labels", "class", "target", "category", "toxic", "toxicity", "istoxic"])
 
 
@@ -20,44 +24,71 @@ def plain(name: str | None) -> str:
     return re.sub(r"[\s_-]+", "", (name or "").casefold())
 
 
-def named_header(rows: Sequence[Sequence[str | None]], wanted: Sequence[str]) -> int | None:
-    """The first row that holds a wanted name, or else a usual name for the text column."""
-    names = {plain(name) for name in wanted} or TEXT_NAMES
-    return next((index for index, row in enumerate(rows[:30]) if not names.isdisjoint(map(plain, row))), None)
+def is_named(row: Sequence[str], wanted: Sequence[str]) -> bool:
+    """Whether a row holds a wanted name, or else a usual name for the text column."""
+    return not ({plain(name) for name in wanted} or TEXT_NAMES).isdisjoint(map(plain, row))
 
 
-def header_row(rows: Sequence[Sequence[str | None]], wanted: Sequence[str]) -> int:
-    """Which row is the header. Titles above it are told by having fewer cells filled than the table has."""
-    filled = [sum(bool(plain(cell)) for cell in row) for row in rows]
-    usual = Counter(filter(None, filled)).most_common(1)[0][0]
-    first_full = next(index for index, count in enumerate(filled) if count >= max(usual - 1, min(usual, 2)))
-    named = named_header(rows, wanted)
-    if named is None:
-        return first_full
-    # A title may itself be the word "Comments".
-    if filled[named] == 1 and named < first_full and named_header([rows[first_full]], wanted) == 0:
-        return first_full
-    return named if wanted or named <= first_full + 3 else first_full
+def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
+    """The first row that is not blank, unless that is plainly a title: a row of data must never become the header."""
+    spans = [max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0) for row in rows]
+    filled = [index for index, span in enumerate(spans) if span]
+    if not filled:
+        return 0
+    first, usual = filled[0], max(Counter(filter(None, spans)).items(), key=lambda entry: entry[::-1])[0]
+    fitting = (
+        index for index in filled if spans[index] >= usual or (spans[index] > 1 and is_named(rows[index], wanted))
+    )
+    header = next(fitting)
+    if wanted and usual == 1:  # in a single column, only its name can tell the header from a title
+        header = next((index for index in filled[:30] if is_named(rows[index], wanted)), header)
+    if header == first or any(map(_NUMBER.fullmatch, rows[header])):
+        return first
+    is_set_apart = not spans[header - 1] or len(rows[first]) >= usual or rows[first][0].startswith(("#", "sep="))
+    return header if is_named(rows[header], wanted) or (is_set_apart and not is_named(rows[first], wanted)) else first
 
 
-def distinct_names(names: Sequence[str | None]) -> list[str]:
-    result: list[str] = []
+def distinct_names(names: Sequence[str]) -> list[str]:
+    result: dict[str, None] = {}
     for name in names:
-        result.append(unused_name((name or "").strip(), result))
-    return result
+        result[unused_name(name.strip(), result)] = None
+    return list(result)
 
 
-def unused_name(name: str, taken: Sequence[str]) -> str:
+def unused_name(name: str, taken: Collection[str]) -> str:
     candidates = (name if count == 1 else f"{name}_{count}" for count in range(1, len(taken) + 2))
     return next(candidate for candidate in candidates if candidate not in taken)
+
+
+def workable(table: pa.Table) -> pa.Table:
+    """The same cells in layouts that Arrow can filter and join, and with no name twice."""
+    if len(set(table.schema.names)) < table.num_columns:
+        table = table.rename_columns(distinct_names(table.schema.names))
+    schema = pa.schema(map(_workable, table.schema), table.schema.metadata)
+    return table if schema == table.schema else table.cast(schema)
+
+
+def _workable(field: pa.Field) -> pa.Field:
+    kind = field.type
+    if pa.types.is_dictionary(kind):  # pandas picks the index's width by the number of categories
+        kind = pa.dictionary(pa.int32(), _workable(pa.field("", kind.value_type)).type, kind.ordered)
+    elif pa.types.is_struct(kind):
+        kind = pa.struct(map(_workable, kind))
+    elif pa.types.is_large_list(kind):
+        kind = pa.large_list(_workable(kind.value_field))
+    elif pa.types.is_fixed_size_list(kind):
+        kind = pa.list_(_workable(kind.value_field), kind.list_size)
+    elif pa.types.is_string_view(kind) or pa.types.is_binary_view(kind):  # Polars' layouts
+        kind = pa.large_string() if pa.types.is_string_view(kind) else pa.large_binary()
+    return field.with_type(kind)
 
 
 def find_column(names: Sequence[str], wanted: str) -> str | None:
     return wanted if wanted in names else next((name for name in names if plain(name) == plain(wanted)), None)
 
 
-def column(table: Any, path: str, source: str) -> Any:
-    """A column by name, or a nested field by a dotted path."""
+def column(table: Any, path: str, source: str, joins_lists: bool = False) -> Any:
+    """A column by name, or a nested field by a dotted path. With `joins_lists`, a list gives its texts as one."""
     names = table.schema.names
     name, rest = find_column(names, path), []
     if name is None and "." in path:
@@ -66,49 +97,71 @@ def column(table: Any, path: str, source: str) -> Any:
     if name is None:
         raise DataError(f"{source} has no column {path!r}. Its columns are: {listed(names)}.")
     values = table[name]
+    while rest and pa.types.is_struct(values.type) and values.type.get_field_index(rest[0]) >= 0:
+        values = pc.struct_field(values, rest.pop(0))
     if is_json(values.type):
-        return _from_json(values, rest)
-    for part in rest:
-        if not pa.types.is_struct(values.type) or values.type.get_field_index(part) < 0:
-            raise DataError(f"{source} has no field {path!r}: {name} is {values.type}.")
-        values = pc.struct_field(values, part)
-    return values
-
-
-def text_column(table: Any, path: str, source: str) -> Any:
-    values = column(table, path, source)
-    if values.type in (pa.string(), pa.large_string()):
+        cells = [json.loads(value or "null") for value in values.to_pylist()]
+    elif joins_lists and isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
+        cells = values.to_pylist()
+    elif rest:
+        raise DataError(f"{source} has no field {path!r}: {name} is {values.type}.")
+    else:
         return values
+    texts = [_text_in(cell, rest, joins_lists, f"{source}: {path}") for cell in cells]
+    if any(cells) and all(text is None for text in texts):
+        raise DataError(
+            f"{source}: no record has text in {path!r}. Name the field by a dotted path, as in {name}.body."
+        )
+    return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())
+
+
+def _text_in(value: Any, path: list[str], joins_lists: bool, place: str, is_part: bool = False) -> str | None:
+    if isinstance(value, list) and joins_lists:
+        # Strings between objects are one text with inline formatting, as Telegram writes it.
+        separator = "" if {str, dict} <= set(map(type, value)) else "\n"
+        return separator.join(filter(None, (_text_in(part, path, True, place, True) for part in value))) or None
+    if isinstance(value, dict) and (path or is_part):
+        keys = path[:1] or _PART_KEYS
+        return (
+            "\n".join(filter(None, (_text_in(value.get(key), path[1:], joins_lists, place, is_part) for key in keys)))
+            or None
+        )
+    if isinstance(value, dict | list):
+        raise DataError(f"{place} is not text but a nested value with {listed(list(value))}. Use a dotted path.")
+    return None if value is None or (path and not is_part) else str(value)
+
+
+def text_column(table: Any, paths: Sequence[str], source: str) -> Any:
+    """The texts of one column, or of several with a line break between them."""
+    return functools.reduce(_joined, (_texts(table, path, source) for path in paths))
+
+
+def _texts(table: Any, path: str, source: str) -> Any:
+    values = column(table, path, source, joins_lists=True)
     if pa.types.is_nested(values.type):
         raise DataError(
             f"{source}: {path} is not text but {values.type}. Name a field in it, as in --text {path}.body."
         )
-    return values.cast(pa.large_string())
+    try:
+        return values if values.type == pa.string() else values.cast(pa.large_string())
+    except pa.ArrowException as error:
+        raise DataError(f"{source}: {path} holds {values.type} values that are not text: {error}") from None
+
+
+def _joined(*pair: Any) -> Any:
+    first, second, separator = (part.cast(pa.large_string()) for part in (*pair, pa.scalar("\n")))
+    filled = [pc.if_else(pc.equal(part, ""), None, part) for part in (first, second)]
+    return pc.coalesce(pc.binary_join_element_wise(*filled, separator), *filled, first, second)
 
 
 def is_json(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.JsonType)
 
 
-def _from_json(values: Any, path: list[str]) -> pa.Array:
-    found = []
-    for value in values.to_pylist():
-        value = json.loads(value or "null")
-        for part in path:
-            value = value.get(part) if isinstance(value, dict) else None
-        if isinstance(value, dict | list):
-            raise DataError(
-                f"Expected text, but found a nested value with {listed(list(map(str, value)))}. Use a dotted path."
-            )
-        found.append(value if value is None else str(value).encode(errors="replace"))
-    if path and found and not any(found):
-        raise DataError(f"No record has text in the field {'.'.join(path)!r}. Check the dotted path.")
-    return pa.array(found, pa.string())
-
-
 def guess_text(table: Any, source: str) -> str:
     names = table.schema.names
     candidates = [name for name in names if plain(name) in TEXT_NAMES]
+    candidates = candidates or [name for name in names if plain(name) in _CHAT_NAMES and not _is_flat(table[name])]
     if len(candidates) != 1:
         candidates = [name for name in candidates or names if _is_prose(table[name])] or candidates
     if len(names) == 1:
@@ -117,7 +170,8 @@ def guess_text(table: Any, source: str) -> str:
         raise DataError(
             f"{source}: which column holds the text? Pass --text with one of: {listed(candidates or names)}."
         )
-    if len(candidates[0].split()) > 3:
+    words = len(candidates[0].split())
+    if words > 3 or (words > 1 and (any(map(_NUMBER.fullmatch, names)) or candidates[0].endswith((".", "!")))):
         raise DataError(
             f"{source} seems to have no header: its first row holds {listed(candidates)}. "
             "Add a row of column names, or pass that name to --text."
@@ -138,7 +192,7 @@ def guess_label(table: pa.Table, others: Sequence[str], source: str) -> str:
 
 
 def _is_prose(values: Any) -> bool:
-    if values.type not in (pa.string(), pa.large_string(), pa.string_view()):
+    if values.type not in (pa.string(), pa.large_string()):
         return False
     sample = [text for text in values[:500].to_pylist() if text]
     wordy = sum(
@@ -148,9 +202,12 @@ def _is_prose(values: Any) -> bool:
     return wordy > 0.3 * len(sample)
 
 
+def _is_flat(values: Any) -> bool:
+    return not (pa.types.is_nested(values.type) or is_json(values.type) or pa.types.is_null(values.type))
+
+
 def _is_class(values: Any) -> bool:
-    is_flat = not (pa.types.is_nested(values.type) or is_json(values.type) or pa.types.is_null(values.type))
-    return is_flat and 2 <= len(values.drop_null().unique()) <= min(20, len(values) / 2)
+    return _is_flat(values) and 2 <= len(values.drop_null().unique()) <= min(20, len(values) / 2)
 
 
 def listed(names: Sequence[Any], most: int = 20) -> str:

@@ -1,12 +1,11 @@
 """CSV and TSV. Every cell is read as text, so nothing is retyped.
 
-Arrow parses blocks whose quotes are all in order. It would silently drop a stray quote, or swallow the
-rows after one, so any other block goes through Python's strict parser, which also knows line numbers.
+Arrow parses blocks whose quotes and widths are in order. It would silently drop a stray quote, or swallow the
+rows after one, so any other block goes to Python's strict parser, which also knows line numbers.
 """
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -17,21 +16,23 @@ import pyarrow as pa
 import pyarrow.csv
 
 from comity.errors import DataError
-from comity.files.columns import distinct_names, header_row, named_header
+from comity.files.columns import distinct_names, header_row, is_named
 from comity.files.formats import MAX_RECORD_BYTES
+from comity.files.notes import Notes
 
 DELIMITERS = ",\t;|"
 _SAMPLE_LINES = 200
 csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_BYTES))
+# Arrow would catch Ctrl-C and SIGTERM while it parses, and lose them if the block then ends.
+pa.enable_signal_handlers(False)
 
 
 class Layout(NamedTuple):
     delimiter: str
     names: list[str]
     header_lines: int
-    is_named: bool
-    """Whether the header holds a name that was looked for."""
-    is_padded: bool = False
+    has_title: bool
+    is_padded: bool
     """Whether a space follows each delimiter."""
 
 
@@ -42,135 +43,126 @@ def sniff(block: bytes, delimiters: str, wanted: Sequence[str]) -> Layout:
     for delimiter in delimiters:
         reader = csv.reader(lines, delimiter=delimiter)
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-        if not any(cell.strip() for row in rows for cell in row):
-            continue
         header = header_row(rows, wanted)
-        names, is_named = rows[header], named_header([rows[header]], wanted) == 0
+        names, titles = rows[header] or [""], sum(map(any, rows[:header]))
         widths = Counter(len(row) for row in rows[header:] if row)
-        regularity = widths[len(names)] / widths.total() if len(names) > 1 else 0.6
-        # A header far down more likely means a wrong delimiter than a long title.
-        skipped = sum(any(row) for row in rows[:header])
+        # Rows may be short, so a header that splits counts for more than one that does not.
+        regularity = 1 + widths[len(names)] / widths.total() if len(names) > 1 else 0
         is_padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
         names = [name.strip().strip('"') for name in names] if is_padded else names
-        layout = Layout(delimiter, distinct_names(names), ends[header], is_named, is_padded)
-        ranked.append(((is_named, round(regularity - 0.02 * skipped, 1), len(names)), layout))
-    return max(ranked, key=lambda entry: entry[0])[1] if ranked else Layout(delimiters[0], ["text"], len(lines), False)
+        layout = Layout(delimiter, distinct_names(names), ends[header], titles > 0, is_padded)
+        ranked.append(((is_named(names, wanted), round(regularity - 0.02 * titles, 1), len(names)), layout))
+    return max(ranked, key=lambda entry: entry[0])[1]
 
 
-def read_delimited(first: bytes, blocks: Iterator[bytes], layout: Layout, name: str) -> Iterator[pa.Table]:
-    parser = _Parser(layout, name)
+def read_delimited(first: bytes, blocks: Iterator[bytes], layout: Layout, notes: Notes) -> Iterator[pa.Table]:
+    if layout.has_title:
+        notes.add(f"took line {layout.header_lines} as the header, and left out what stands above it")
+    parser, pending = _Parser(layout, notes), b""
     header = first.splitlines(keepends=True)[: layout.header_lines]
-    pending = b""
     for block in chain([first[sum(map(len, header)) :]], blocks):
-        table, pending = parser.parse(pending + block, is_last=False)
+        block = pending + block
+        table, pending = parser.quickly(block) or parser.strictly(block, is_last=False)
+        if all(values.null_count for values in table.columns):
+            is_filled = np.any([values.is_valid().to_numpy() for values in table.columns], axis=0)
+            if not is_filled.all():
+                notes.add("rows in which every cell is empty", rows=int((~is_filled).sum()))
         yield table
     if pending:
-        yield parser.parse(pending, is_last=True)[0]
+        yield parser.strictly(pending, is_last=True)[0]
 
 
 class _Parser:
-    def __init__(self, layout: Layout, name: str) -> None:
-        self.layout, self.name, self.line = layout, name, layout.header_lines + 1
-        self.schema = pa.schema([(column, pa.string()) for column in layout.names])
-        self.borders = np.isin(np.arange(256), list(f'{layout.delimiter}"\r\n'.encode()))
-        delimiter = re.escape(layout.delimiter)
-        self.loose_cell = re.compile(rf'"(.*?)"{delimiter}|([^{delimiter}]*){delimiter}')
+    """Either way of parsing gives the whole records in a block, and the unfinished one at its end."""
 
-    def parse(self, block: bytes, is_last: bool) -> tuple[pa.Table, bytes]:
-        """The whole records in a block, and the unfinished one at its end."""
+    def __init__(self, layout: Layout, notes: Notes) -> None:
+        self.layout, self.notes, self.line = layout, notes, layout.header_lines + 1
+        self.schema, self.width = pa.schema([(name, pa.string()) for name in layout.names]), len(layout.names)
+        self.borders = np.isin(np.arange(256), list(f'{layout.delimiter}"\r\n'.encode()))
+        self.has_ids = False
+        """Whether the last whole row started with a number."""
+
+    def quickly(self, block: bytes) -> tuple[pa.Table, bytes] | None:
         data = np.frombuffer(block, np.uint8)
         quotes, breaks = np.flatnonzero(data == ord('"')), np.flatnonzero(data == ord("\n"))
-        is_record_end = np.searchsorted(quotes, breaks) % 2 == 0
-        is_orderly = (
-            not self.layout.is_padded
-            and self.borders[data[quotes[::2] - 1]].all()
-            and self.borders[data[quotes[1::2] + 1]].all()
-        )
-        if (
-            is_orderly
-            and is_record_end.any()
-            and not is_last
-            and (self.layout.delimiter != "\t" or is_record_end.all())
-        ):
-            lines = int(np.flatnonzero(is_record_end)[-1]) + 1
-            table = self._quickly(pa.py_buffer(block)[: breaks[lines - 1] + 1])
-            if table is not None:
-                self.line += lines
-                return table, block[breaks[lines - 1] + 1 :]
-        return self._carefully(block, is_last)
-
-    def _quickly(self, block: pa.Buffer) -> pa.Table | None:
+        ends = np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)
+        is_orderly = self.borders[data[quotes[::2] - 1]].all() and self.borders[data[quotes[1::2] + 1]].all()
+        may_hide_rows = self.layout.delimiter == "\t" and len(ends) < len(breaks)
+        if not is_orderly or not len(ends) or may_hide_rows or self.layout.is_padded:
+            return None
+        size = int(breaks[ends[-1]]) + 1
         try:
             table = pyarrow.csv.read_csv(
-                block,
-                pyarrow.csv.ReadOptions(column_names=self.schema.names, use_threads=False, block_size=block.size + 1),
-                pyarrow.csv.ParseOptions(delimiter=self.layout.delimiter, newlines_in_values=True),
+                pa.py_buffer(block)[:size],
+                pyarrow.csv.ReadOptions(column_names=self.schema.names, use_threads=False, block_size=size + 1),
+                pyarrow.csv.ParseOptions(
+                    delimiter=self.layout.delimiter, newlines_in_values=True, ignore_empty_lines=self.width > 1
+                ),
                 pyarrow.csv.ConvertOptions(
                     check_utf8=False, column_types=self.schema, null_values=[""], strings_can_be_null=True
                 ),
             )
         except pa.ArrowInvalid:
             return None
-        return without_empty_rows(table)
+        self.line += int(ends[-1]) + 1
+        return table, block[size:]
 
-    def _carefully(self, block: bytes, is_last: bool) -> tuple[pa.Table, bytes]:
+    def strictly(self, block: bytes, is_last: bool) -> tuple[pa.Table, bytes]:
         lines, rows, start = io.StringIO(block.decode(), newline="").readlines(), [], 0
+        delimiter, is_padded = self.layout.delimiter, self.layout.is_padded
         while start < len(lines):
-            reader = csv.reader(
-                map(lines.__getitem__, range(start, len(lines))),
-                delimiter=self.layout.delimiter,
-                skipinitialspace=self.layout.is_padded,
-                strict=True,
-            )
+            rest = map(lines.__getitem__, range(start, len(lines)))
+            reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=is_padded, strict=True)
             try:
-                row, used = self._fitted(next(reader)), reader.line_num
+                cells, used = next(reader), reader.line_num
             except csv.Error as error:
                 if "field limit" in str(error):
                     raise DataError(
-                        f"{self.name}, line {self.line + start}: a cell is over the limit of "
+                        f"{self.notes.name}, line {self.line + start}: a cell is over the limit of "
                         f"{MAX_RECORD_BYTES >> 20} MB. Is a closing quote missing?"
                     ) from None
                 if "end of data" in str(error) and not is_last and len(block) < 2 * MAX_RECORD_BYTES:
                     break  # the next block may close the quote
-                row, used = None, 1
-            if row is None or (used > 1 and self._are_rows(lines[start : start + used])):
-                row, used = self._loosely(lines[start], self.line + start), 1
-            rows.append(row)
+                cells, used = None, 1
+            # Tab-separated files often quote nothing, so that two stray quotes seem to enclose whole rows.
+            tabs = {line.count("\t") for line in lines[start : start + used]} if used > 1 else None
+            if delimiter == "\t" and self.width > 1 and tabs == {self.width - 1}:
+                cells, used = None, 1
+            if row := self._row(cells, lines[start].rstrip("\r\n"), f"line {self.line + start}"):
+                rows.append(row)
             start += used
         self.line += start
-        columns = [pa.array([row[index] or None for row in rows], pa.string()) for index in range(len(self.schema))]
-        return without_empty_rows(pa.table(columns, schema=self.schema)), "".join(lines[start:]).encode()
+        columns = [pa.array([row[index] or None for row in rows], pa.string()) for index in range(self.width)]
+        return pa.table(columns, schema=self.schema), "".join(lines[start:]).encode()
 
-    def _fitted(self, cells: list[str]) -> list[str] | None:
-        width = len(self.schema)
-        if not "".join(cells).strip():
-            return [""] * width
-        return (
-            cells[:width] if len(cells) >= width and not any(cells[width:]) and (width > 1 or len(cells) == 1) else None
-        )
-
-    def _are_rows(self, lines: list[str]) -> bool:
-        """Whether the lines between two quotes are rows of a tab-separated file that quotes nothing."""
-        return self.layout.delimiter == "\t" and all(line.count("\t") == len(self.schema) - 1 > 0 for line in lines)
-
-    def _loosely(self, line: str, number: int) -> list[str]:
-        """Read one line with its stray quotes as ordinary characters."""
-        line, delimiter = line.rstrip("\r\n"), self.layout.delimiter
-        if len(self.schema) == 1:
-            return [line]
-        cells = line.split(delimiter)
-        if line.count('"') < 1000:  # beyond that the pattern would be slow
-            cells = [quoted.replace('""', '"') or bare for quoted, bare in self.loose_cell.findall(line + delimiter)]
-        row = self._fitted(cells) or self._fitted(line.split(delimiter))
-        if row is None:
-            raise DataError(
-                f"{self.name}, line {number}: found {len(cells)} cells where the header has {len(self.schema)}. "
-                f"Put quotes around a text that holds {delimiter!r} or a line break, or set --delimiter."
+    def _row(self, cells: list[str] | None, line: str, place: str) -> list[str] | None:
+        """A record at the header's width. `cells` is None if its quotes are not CSV's."""
+        delimiter = self.layout.delimiter
+        if self.width == 1:
+            if cells and len(cells) > 1:
+                self.notes.add(f"lines with {delimiter!r} that were read whole, as the header has one name", place)
+            return cells if cells and len(cells) == 1 else [line]
+        if not line.strip(" "):
+            return None
+        if cells is None:
+            cells = line.split(delimiter)
+            is_cut = delimiter != "\t" and sum(cell.count('"') % 2 for cell in cells) > 1
+            if len(cells) != self.width or is_cut:
+                self.notes.bad_row(
+                    place, 'a quote is never closed, or stands in a quoted cell and is not doubled ("").'
+                )
+                return None
+            self.notes.add("rows whose stray quotes were kept as text", place)
+        # The second half of a row that a line break cut in two must not pass for a short row.
+        is_fragment = len(cells) < self.width and self.has_ids and not cells[0].isdigit()
+        if is_fragment or any(cells[self.width :]):
+            self.notes.bad_row(
+                place,
+                f"found {len(cells)} cells where the header has {self.width}. "
+                f"Put quotes around a text that holds {delimiter!r} or a line break, or set --delimiter.",
             )
-        return row
-
-
-def without_empty_rows(table: pa.Table) -> pa.Table:
-    if not all(values.null_count for values in table.columns):
-        return table
-    return table.filter(np.any([values.is_valid().to_numpy() for values in table.columns], axis=0))
+            return None
+        if len(cells) < self.width:
+            self.notes.add("short rows, whose last cells were taken as empty", place)
+        self.has_ids = cells[0].isdigit()
+        return cells + [""] * (self.width - len(cells))

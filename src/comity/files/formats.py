@@ -1,12 +1,10 @@
-"""Which files to read, and what their names say about them."""
+"""What a file's name says about it, and the options that say more."""
 
-import glob
 import os
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from comity.errors import DataError, SettingsError
+from comity.errors import SettingsError
 
 STANDARD_STREAM = "-"
 MAX_RECORD_BYTES = 16 * 2**20
@@ -25,7 +23,7 @@ _SUFFIXES = {name: name for name in FORMATS} | {
     "sqlite": "feedback",
     "sqlite3": "feedback",
 }
-_COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd"}
+_COMPRESSIONS = {".gz": "gz", ".zst": "zst", ".zstd": "zst", ".bz2": "bz2", ".xz": "xz", ".zip": "zip"}
 
 
 @dataclass(frozen=True)
@@ -36,6 +34,7 @@ class ReadOptions:
     encoding: str | None = None
     delimiter: str | None = None
     sheet: str | None = None
+    skip_bad_rows: bool = False
     columns: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -58,26 +57,3 @@ def compression_of(path: str | os.PathLike[str]) -> str | None:
 def format_of(path: str | os.PathLike[str]) -> str | None:
     name = Path(path).with_suffix("") if compression_of(path) else Path(path)
     return _SUFFIXES.get(name.suffix.lower().lstrip("."))
-
-
-def find_files(patterns: Iterable[str | os.PathLike[str]]) -> list[str]:
-    """Paths, globs and folders as a list of files. A folder gives its data files, at any depth."""
-    files = []
-    for pattern in map(str, patterns):
-        is_literal = pattern == STANDARD_STREAM or Path(pattern).exists()
-        found = []
-        for match in [pattern] if is_literal else sorted(glob.glob(pattern, recursive=True)):  # noqa: PTH207
-            found += _data_files(Path(match)) if match != STANDARD_STREAM and Path(match).is_dir() else [match]
-        if not found:
-            raise DataError(f"{pattern} holds no data files." if is_literal else f"There is no file {pattern}.")
-        files += found
-    return list(dict.fromkeys(files))
-
-
-def _data_files(folder: Path) -> list[str]:
-    # Names that start with these are hidden, or a tool's own bookkeeping (Spark, Excel).
-    return [
-        str(path)
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and format_of(path) and not any(part[0] in "._~" for part in path.relative_to(folder).parts)
-    ]

@@ -1,85 +1,87 @@
 """The one reader: any supported file as a series of Arrow tables."""
 
 import io
-import os
 import zipfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from comity.errors import DataError
 from comity.files import records
-from comity.files.columns import distinct_names, find_column, header_row, listed, named_header, plain
-from comity.files.delimited import DELIMITERS, read_delimited, sniff, without_empty_rows
-from comity.files.formats import MAX_WHOLE_FILE_BYTES, ReadOptions, find_files, format_of
+from comity.files.columns import distinct_names, find_column, header_row, is_named, listed, workable
+from comity.files.delimited import DELIMITERS, read_delimited, sniff
+from comity.files.formats import MAX_WHOLE_FILE_BYTES, STANDARD_STREAM, ReadOptions
+from comity.files.locations import Location, Source, find_files
+from comity.files.notes import Notes
 from comity.files.streams import Stream, whole_lines
 
 _BATCH_BYTES = 2**22
-_SIGNATURES = {b"PAR1": "parquet", b"ARROW1": "feather", b"PK\x03\x04": "xlsx", b"SQLite format 3\0": "feedback"}
+_SIGNATURES = {
+    b"PAR1": "parquet",
+    b"ARROW1": "feather",
+    b"\xff\xff\xff\xff": "arrow_stream",
+    b"PK\x03\x04": "xlsx",
+    b"SQLite format 3\0": "feedback",
+}
 
 
 class Reader:
     """Iterate to get the tables; there is always at least one. `format` is known once the first has come."""
 
-    def __init__(self, path: str, options: ReadOptions) -> None:
-        self.path, self.options = path, options
-        self.name, self.format = path, options.format or format_of(path)
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source, self.options, self.format = source, options, options.format
+        self.name = "standard input" if source.path == STANDARD_STREAM else source.path
+        self.notes = Notes(self.name, options.skip_bad_rows)
         self.share_read: float | None = None
 
     def __iter__(self) -> Iterator[pa.Table]:
         with ExitStack() as closing:
             try:
-                stream = Stream(self.path, closing)
-                self.name = stream.name
-                self.format = next(
-                    (kind for start, kind in _SIGNATURES.items() if stream.head.startswith(start)), self.format
-                )
-                binary = {
-                    "parquet": self._parquet,
-                    "feather": self._feather,
-                    "xlsx": self._xlsx,
-                    "feedback": self._feedback,
-                }
-                yield from binary.get(self.format or "", self._text)(stream)
-            except (OSError, pa.ArrowException, zipfile.BadZipFile) as error:
+                stream = Stream(self.source.path, closing, self.notes)
+                signed = (kind for start, kind in _SIGNATURES.items() if stream.head.startswith(start))
+                self.format = next(signed, self.format or stream.format)
+                read = getattr(self, f"_{self.format}") if self.format in _SIGNATURES.values() else self._text
+                for table in read(stream):
+                    if self.format not in ("parquet", "feather"):
+                        self.share_read = stream.share_read
+                    for name, value in self.source.partitions.items():
+                        if name not in table.schema.names:
+                            table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+                    yield table
+            except (OSError, UnicodeError, pa.ArrowException, zipfile.BadZipFile) as error:
                 raise DataError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
 
     def _text(self, stream: Stream) -> Iterator[pa.Table]:
-        for table in self._text_tables(stream):
-            self.share_read = stream.share_read
-            yield table
-
-    def _text_tables(self, stream: Stream) -> Iterator[pa.Table]:
         chunks = stream.decoded(self.options.encoding)
         head = next(chunks, b"")
         chunks, first_line = chain([head], chunks), head.lstrip().partition(b"\n")[0]
         if self.format in (None, "jsonl") and head.lstrip()[:16].translate(None, b" \t\r\n").startswith((b"[{", b'["')):
             self.format = "json"
         if self.format in (None, "json") and records.is_record(first_line):
-            is_wrapper = self.format == "json" and first_line.strip() == head.strip() and b"[" in first_line
-            self.format = "json" if is_wrapper else "jsonl"
+            self.format = "json" if self.format and first_line.strip() == head.strip() else "jsonl"
         if self.format == "json":
-            batches = list(records.parse_array(stream.whole(chunks), self.name))
+            batches = list(records.parse_array(stream.whole(chunks), self.options.columns, self.notes))
             schema = records.common_schema(batches, self.name)
             return (records.to_table(batch, schema) for batch in batches)
         blocks = whole_lines(chunks, self.name)
         first = next(blocks, b"")
         if self.format == "jsonl":
-            return self._json_lines(chain([first], blocks), stream.is_file)
+            return self._json_lines(chain([first], blocks), can_read_twice=stream.size is not None)
         if self.format in ("csv", "tsv") and not first.strip():
             raise DataError(f"{self.name} is empty: it needs at least a row of column names.")
         if first and self.options.format != "txt":
             delimiters = self.options.delimiter or ("\t" + DELIMITERS if self.format == "tsv" else DELIMITERS)
             layout = sniff(first, delimiters, self.options.columns)
-            is_table = layout.is_named and (
+            is_table = is_named(layout.names, self.options.columns) and (
                 self.options.columns or (len(layout.names) > 1 and layout.header_lines == 1)
             )
             if self.format in ("csv", "tsv") or is_table or self.options.delimiter:
                 self.format = "tsv" if layout.delimiter == "\t" else "csv"
-                return read_delimited(first, blocks, layout, self.name)
+                return read_delimited(first, blocks, layout, self.notes)
         self.format = "txt"
         return (pa.table({"text": pa.array(block.splitlines(), pa.string())}) for block in chain([first], blocks))
 
@@ -87,40 +89,54 @@ class Reader:
         schema = None
         if can_read_twice:  # a field may first appear on the last line
             with ExitStack() as closing:
-                again = whole_lines(Stream(self.path, closing).decoded(self.options.encoding), self.name)
-                schema = records.common_schema(records.parse_lines(again, self.name), self.name)
-        for batch in records.parse_lines(blocks, self.name):
+                unheard = Notes(self.name, self.options.skip_bad_rows)
+                again = whole_lines(
+                    Stream(self.source.path, closing, unheard).decoded(self.options.encoding), self.name
+                )
+                schema = records.common_schema(records.parse_lines(again, unheard), self.name)
+        for batch in records.parse_lines(blocks, self.notes):
             schema = schema if can_read_twice else records.common_schema([batch], self.name, schema)
             yield records.to_table(batch, schema)
 
-    def _seekable(self, stream: Stream) -> Any:
-        return self.path if stream.is_file and not stream.compression else io.BytesIO(stream.whole())
+    def _checked(self, batch: pa.RecordBatch | pa.Table) -> pa.Table:
+        """Arrow trusts a file's offsets and its UTF-8, and would read out of bounds."""
+        table = pa.table(batch)
+        for name, values in zip(table.schema.names, table.columns, strict=True):
+            try:
+                values.validate(full=True)
+            except pa.ArrowException as error:
+                raise DataError(f"{self.name} is damaged in column {name!r}: {error}") from None
+        return workable(table)
 
     def _parquet(self, stream: Stream) -> Iterator[pa.Table]:
         import pyarrow.parquet
 
-        with pyarrow.parquet.ParquetFile(self._seekable(stream), pre_buffer=False, buffer_size=2**20) as file:
+        with pyarrow.parquet.ParquetFile(stream.seekable(), pre_buffer=False, buffer_size=2**20) as file:
             about, done = file.metadata, 0
             if not about.num_rows:
-                yield file.schema_arrow.empty_table()
+                yield self._checked(file.schema_arrow.empty_table())
             for index in range(about.num_row_groups):
                 group = about.row_group(index)
                 size = max(1, min(group.num_rows * _BATCH_BYTES // max(group.total_byte_size, 1), 2**16))
                 for batch in file.iter_batches(size, [index], use_threads=False):
                     done += batch.num_rows
                     self.share_read = done / about.num_rows
-                    yield pa.table(batch).replace_schema_metadata()
+                    yield self._checked(batch)
 
     def _feather(self, stream: Stream) -> Iterator[pa.Table]:
-        with pa.ipc.open_file(self._seekable(stream)) as file:
+        with pa.ipc.open_file(stream.seekable()) as file:
             if not file.num_record_batches:
-                yield file.schema.empty_table()
+                yield self._checked(file.schema.empty_table())
             for index in range(file.num_record_batches):
                 self.share_read = (index + 1) / file.num_record_batches
-                yield pa.table(file.get_batch(index)).replace_schema_metadata()
+                yield self._checked(file.get_batch(index))
+
+    def _arrow_stream(self, stream: Stream) -> Iterator[pa.Table]:
+        batches = pa.ipc.open_stream(stream.file)
+        return map(self._checked, chain([next(batches, batches.schema.empty_table())], batches))
 
     def _xlsx(self, stream: Stream) -> Iterator[pa.Table]:
-        import fastexcel
+        import python_calamine
 
         content = stream.whole()
         if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_WHOLE_FILE_BYTES:
@@ -128,47 +144,63 @@ class Reader:
                 f"{self.name} unpacks to over the limit of {MAX_WHOLE_FILE_BYTES >> 20} MB. Save it as CSV."
             )
         try:
-            book = fastexcel.read_excel(content)
-            names = [self.options.sheet] if self.options.sheet else book.sheet_names
-            sheets = {name: book.load_sheet(name, header_row=None, dtypes="string") for name in names}
-            tables = {name: pa.table(sheet.to_arrow()) for name, sheet in sheets.items() if sheet.height}
-        except fastexcel.FastExcelError as error:
+            book = python_calamine.load_workbook(io.BytesIO(content))
+            names = [self.options.sheet] if self.options.sheet in book.sheet_names else book.sheet_names
+            sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+        except python_calamine.CalamineError as error:
             raise DataError(f"Cannot read {self.name} as a workbook: {error}") from None
-        tables = {name: without_empty_rows(table) for name, table in tables.items()}
-        tops = {name: [list(row.values()) for row in table.slice(0, 200).to_pylist()] for name, table in tables.items()}
-        filled = [name for name, top in tops.items() if any(plain(cell) for row in top for cell in row)]
-        fitting = [name for name in filled if named_header(tops[name], self.options.columns) is not None] or filled
-        if len(fitting) != 1:
-            raise DataError(
-                f"{self.name} has {len(fitting)} sheets that could hold the texts. "
-                f"Pass --sheet with one of: {listed(fitting or names)}."
-            )
-        table, top = tables[fitting[0]], tops[fitting[0]]
-        header = header_row(top, self.options.columns)
-        self.share_read = 1
-        yield table.slice(header + 1).rename_columns(distinct_names(top[header]))
+        tops = {name: [list(map(_cell, row)) for row in rows[:200]] for name, rows in sheets.items() if rows}
+        headers = {name: header_row(top, self.options.columns) for name, top in tops.items()}
+        fitting = [name for name in tops if is_named(tops[name][headers[name]], self.options.columns)] or list(tops)
+        if len(fitting) != 1 or self.options.sheet not in (None, *fitting):
+            raise DataError(f"{self.name}: which sheet holds the texts? Pass --sheet with one of: {listed(fitting)}.")
+        (name,) = fitting
+        header, rows = tops[name][headers[name]], sheets[name][headers[name] + 1 :]
+        if headers[name]:
+            self.notes.add(f"took {listed(header, 3)} as the header, and left out what stands above it")
+        rows = [row for row in rows if len(row) == 1 or row.count("") < len(row)]
+        columns = [pa.array([_cell(row[index]) or None for row in rows], pa.string()) for index in range(len(header))]
+        yield pa.table(columns, distinct_names(header))
 
     def _feedback(self, stream: Stream) -> Iterator[pa.Table]:
         from comity.review.store import FeedbackStore
 
-        with FeedbackStore(self.path, create=False) as store:
+        with FeedbackStore(self.source.path, create=False) as store:
             yield store.training_table()
 
 
-def read_whole(paths: Iterable[str | os.PathLike[str]], options: ReadOptions) -> tuple[pa.Table, str | None]:
-    """Files as one table, and their format. Columns are matched by name, in any letter case."""
+def _cell(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return np.format_float_positional(value, trim="-") if isinstance(value, float) else str(value)
+
+
+class Whole(NamedTuple):
+    table: pa.Table
+    format: str | None
+    notes: list[str]
+    sizes: dict[Source, int]
+    """How many rows came from each file."""
+
+
+def read_whole(paths: Iterable[Location], options: ReadOptions) -> Whole:
+    """Files as one table. Columns are matched by name, in any letter case."""
     tables: list[pa.Table] = []
-    for path in find_files(paths):
-        reader = Reader(path, options)
+    sources, notes = find_files(paths)
+    sizes = dict.fromkeys(sources, 0)
+    for source in sources:
+        reader = Reader(source, options)
         for table in reader:
-            known = tables[0].schema.names if tables else []
-            tables.append(table.rename_columns([find_column(known, name) or name for name in table.schema.names]))
+            names = [find_column(tables[0].schema.names if tables else [], name) or name for name in table.schema.names]
+            tables.append(table if names == table.schema.names else table.rename_columns(names))
+            sizes[source] += len(table)
+        notes += reader.notes.lines()
     try:
-        return pa.concat_tables(tables, promote_options="permissive"), reader.format
+        return Whole(pa.concat_tables(tables, promote_options="permissive"), reader.format, notes, sizes)
     except pa.ArrowException as error:
         raise DataError(f"The files' columns do not agree in type: {error}") from None
 
 
-def read_lines(path: str | os.PathLike[str]) -> list[str]:
+def read_lines(path: Location) -> list[str]:
     """The lines of a word list that are not blank."""
-    return [line.strip() for line in read_whole([path], ReadOptions("txt"))[0]["text"].to_pylist() if line.strip()]
+    return [line.strip() for line in read_whole([path], ReadOptions("txt")).table["text"].to_pylist() if line.strip()]

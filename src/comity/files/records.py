@@ -1,7 +1,7 @@
 """JSON Lines and JSON arrays. A column of one plain type keeps it; any other stays JSON, exactly."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -9,6 +9,8 @@ import msgspec
 import pyarrow as pa
 
 from comity.errors import DataError
+from comity.files.columns import is_named, listed
+from comity.files.notes import Notes
 
 _PLAIN_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _MAX_FIELDS = 2000
@@ -17,28 +19,46 @@ _DECODER = msgspec.json.Decoder(dict)
 Records = list[dict[str, Any]]
 
 
-def parse_lines(blocks: Iterator[bytes], name: str) -> Iterator[Records]:
+def parse_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[Records]:
     done = 0
     for block in blocks:
         try:
             yield _DECODER.decode_lines(block)
         except (msgspec.DecodeError, RecursionError):
             # Python's parser is slower, but takes NaN and half an emoji, and can name the line of a real fault.
-            lines = enumerate(map(bytes.decode, block.splitlines()), done + 1)
-            yield [_record(_parse(line, name, at), f"{name}, line {at}") for at, line in lines if line.strip()]
+            items = {}
+            for number, line in enumerate(block.splitlines(), done + 1):
+                try:
+                    if line.strip():
+                        items[number] = json.loads(line.decode())
+                except (ValueError, RecursionError) as error:
+                    notes.bad_row(*_fault(error, number))
+            yield _records(items.items(), "line", notes)
         done += block.count(b"\n")
 
 
-def parse_array(content: bytes, name: str) -> Iterator[Records]:
-    items = _parse(content.decode(), name, 1)
-    if isinstance(items, dict):  # an export that wraps its one list in an object
-        lists = [value for value in items.values() if isinstance(value, list)]
-        items = lists[0] if len(lists) == 1 else None
+def parse_array(content: bytes, wanted: Sequence[str], notes: Notes) -> Iterator[Records]:
+    try:
+        items = json.loads(content.decode())
+    except (ValueError, RecursionError) as error:
+        raise DataError("{}, {}: {}".format(notes.name, *_fault(error, 1))) from None
+    items = _unwrapped(items, wanted, notes) if isinstance(items, dict) else items
     if not isinstance(items, list):
-        raise DataError(f"{name} must hold one array of records, or one record a line.")
+        raise DataError(
+            f'{notes.name} must hold one array of records, or one record a line. In pandas, pass orient="records".'
+        )
     for first in range(0, max(len(items), 1), _RECORDS_AT_ONCE):
-        part = enumerate(items[first : first + _RECORDS_AT_ONCE], first + 1)
-        yield [_record(item, f"{name}, item {number}") for number, item in part]
+        yield _records(enumerate(items[first : first + _RECORDS_AT_ONCE], first + 1), "item", notes)
+
+
+def _unwrapped(item: dict[str, Any], wanted: Sequence[str], notes: Notes) -> Any:
+    """An export wraps its one list in an object; but an object may also be the only record."""
+    lists = [key for key, value in item.items() if isinstance(value, list)]
+    texts = [key for key, value in item.items() if isinstance(value, str)]
+    if len(lists) == 1 and (dict in map(type, item[lists[0]][:1]) or not is_named(texts, wanted)):
+        notes.add(f"read the records in {listed(lists)}")
+        return item[lists[0]]
+    return [item] if is_named(texts, wanted) or (not lists and (texts or "." in "".join(wanted))) else None
 
 
 def is_record(line: bytes) -> bool:
@@ -48,23 +68,20 @@ def is_record(line: bytes) -> bool:
         return False
 
 
-def _parse(text: str, name: str, line: int) -> Any:
-    try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise DataError(
-            f"{name}, line {line + error.lineno - 1}, column {error.colno}: not valid JSON ({error.msg})."
-        ) from None
-    except (ValueError, RecursionError):
-        raise DataError(f"{name}, line {line}: the JSON is nested too deeply, or holds an endless number.") from None
+def _fault(error: Exception, line: int) -> tuple[str, str]:
+    if isinstance(error, json.JSONDecodeError):
+        return f"line {line + error.lineno - 1}, column {error.colno}", f"not valid JSON ({error.msg})."
+    return f"line {line}", "the JSON is nested too deeply, or holds an endless number."
 
 
-def _record(item: Any, place: str) -> dict[str, Any]:
-    if isinstance(item, dict):
-        return item
-    if item is None or isinstance(item, str):
-        return {"text": item}
-    raise DataError(f"{place}: expected an object or a string, but found {type(item).__name__}.")
+def _records(items: Iterable[tuple[int, Any]], unit: str, notes: Notes) -> Records:
+    records = []
+    for number, item in items:
+        if item is None or isinstance(item, dict | str):
+            records.append(item if isinstance(item, dict) else {"text": item})
+        else:
+            notes.bad_row(f"{unit} {number}", f"expected an object or a string, but found {type(item).__name__}.")
+    return records
 
 
 def common_schema(batches: Iterable[Records], name: str, known: pa.Schema | None = None) -> pa.Schema:

@@ -28,6 +28,11 @@ def as_strings(values: Any) -> Any:
     if is_json(values.type):
         texts = [value if value is None or value[0] != '"' else _unquoted(value) for value in values.to_pylist()]
         return pa.array(texts, pa.large_string())
+    if values.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(values.type):
+        texts = [value if value is None else value.decode(errors="backslashreplace") for value in values.to_pylist()]
+        return pa.array(texts, pa.large_string())
+    if isinstance(values.type, pa.BaseExtensionType):  # such as a UUID
+        return pa.array([value if value is None else str(value) for value in values.to_pylist()], pa.large_string())
     return pc.cast(values, pa.large_string())
 
 

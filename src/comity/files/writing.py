@@ -1,23 +1,26 @@
 """The one writer: Arrow tables to any supported format, atomically."""
 
-import gzip
-import os
+import io
 import sys
+import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import pyarrow as pa
+from xopen import xopen
 
 from comity.errors import DataError, SettingsError
 from comity.files.atomic import replacing
 from comity.files.columns import is_json
 from comity.files.formats import FORMATS, STANDARD_STREAM, compression_of, format_of
+from comity.files.locations import Location
 from comity.files.rendering import as_strings, delimited_lines
 
-_MAX_SHEET_ROWS, _MAX_CELL_CHARACTERS = 1_048_576, 32_767
+_MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
 class Writer(ABC):
@@ -39,7 +42,8 @@ class Writer(ABC):
                 table = table.select(self.schema.names)
                 # Text can hold anything; any other cast could change a value.
                 if all(
-                    own.type == other.type or own.type in (pa.string(), pa.large_string())
+                    own.type in (other.type, pa.string(), pa.large_string())
+                    or (pa.types.is_dictionary(other.type) and own.type == other.type.value_type)
                     for own, other in zip(self.schema, table.schema, strict=True)
                 ):
                     return table.cast(self.schema)
@@ -154,7 +158,13 @@ class _Workbook(Writer):
     def begin(self) -> None:
         import xlsxwriter
 
-        self.book = xlsxwriter.Workbook(self.sink, {"in_memory": True, "nan_inf_to_errors": True})
+        if len(self.schema) > _MAX_SHEET_COLUMNS:
+            raise DataError(
+                f"{len(self.schema):,} columns do not fit a workbook, which holds {_MAX_SHEET_COLUMNS:,}. "
+                "Choose --columns, or write CSV or Parquet."
+            )
+        self.content = io.BytesIO()  # XlsxWriter would hide the sink's errors in its own
+        self.book = xlsxwriter.Workbook(self.content, {"in_memory": True, "nan_inf_to_errors": True})
         self.sheet, self.row = self.book.add_worksheet(), 0
         self.write([self.schema.names])
 
@@ -184,7 +194,10 @@ class _Workbook(Writer):
             self.row += 1
 
     def end(self) -> None:
+        self.sheet.freeze_panes(1, 0)
+        self.sheet.autofilter(0, 0, self.row - 1, len(self.schema) - 1)
         self.book.close()
+        self.sink.write(self.content.getbuffer())
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
@@ -199,7 +212,7 @@ _WRITERS: dict[str, Callable[..., Writer]] = dict(
 )
 
 
-def output_format(path: str | os.PathLike[str], format: str | None) -> str:
+def output_format(path: Location, format: str | None) -> str:
     format = format or format_of(path)
     if format not in FORMATS:
         raise SettingsError(
@@ -209,9 +222,7 @@ def output_format(path: str | os.PathLike[str], format: str | None) -> str:
 
 
 @contextmanager
-def writing(
-    path: str | os.PathLike[str], schema: pa.Schema, format: str | None = None, raw: bool = False
-) -> Iterator[Writer]:
+def writing(path: Location, schema: pa.Schema, format: str | None = None, raw: bool = False) -> Iterator[Writer]:
     """A writer to a file, which appears only once the block ends without an error; or to "-"."""
     kind = _WRITERS[output_format(path, format)]
     with ExitStack() as closing:
@@ -219,10 +230,12 @@ def writing(
             sink: Any = sys.stdout.buffer
         else:
             sink = closing.enter_context(closing.enter_context(replacing(path)).open("wb"))
-            if compression_of(path) == "gzip":  # Arrow's is fixed at level 9, many times slower than scoring
-                sink = closing.enter_context(gzip.GzipFile("", "wb", 1, sink, mtime=0))
-            elif compression := compression_of(path):
-                sink = closing.enter_context(pa.CompressedOutputStream(sink, compression))
+            compression: Any = compression_of(path)
+            if compression == "zip":
+                archive = closing.enter_context(zipfile.ZipFile(sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1))
+                sink = closing.enter_context(archive.open(Path(path).stem, "w", force_zip64=True))
+            elif compression:  # at the quickest level, as even that is slower than scoring
+                sink = closing.enter_context(xopen(sink, "wb", compresslevel=1, threads=0, format=compression))
         writer = kind(sink, schema, raw)
         closing.callback(writer.abandon)
         yield writer
@@ -230,7 +243,7 @@ def writing(
         sink.flush()
 
 
-def write_table(table: pa.Table, path: str | os.PathLike[str], format: str | None = None) -> None:
+def write_table(table: pa.Table, path: Location, format: str | None = None) -> None:
     with writing(path, table.schema, format) as writer:
         writer.write(writer.encode(table))
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.model.decision import NOT_JUDGED, Decision
+from comity.model.decision import NOT_JUDGED, ClassDecision, Decision, GradedDecision
 from comity.model.explanation import Span
 
 
@@ -106,6 +106,54 @@ class Verdicts:
         """Some rows' verdicts, without spans and passages."""
         scores, choices, languages = self.scores[rows], self.choices[rows], self.languages[rows]
         return Verdicts(decision=self.decision, scores=scores, choices=choices, languages=languages)
+
+    def columns(self) -> list[tuple[str, Any]]:
+        """The results that `comity score` writes, as names and Arrow arrays."""
+        import pyarrow as pa
+
+        decision, (cases, codes), judged = self.decision, self.cases, self.judged
+        missing = None if judged.all() else ~judged
+        if isinstance(decision, ClassDecision):
+            kind = pa.array(decision.values or decision.labels).type
+        else:
+            kind = pa.string() if isinstance(decision, GradedDecision) else pa.list_(pa.string())
+        columns = [
+            *zip(self.labels, (pa.array(scores, mask=missing) for scores in self.scores.T.copy()), strict=True),
+            ("prediction", pa.array(map(decision.prediction, cases), kind).take(codes)),
+            ("flagged", pa.array(map(decision.flag, cases), pa.bool_()).take(codes)),
+            ("judged", pa.array(judged)),
+        ]
+        if self.spans is not None:
+            span = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
+            columns.append(("spans", pa.array([list(map(tuple, own)) for own in self.spans], pa.list_(span))))
+        if self.flagged_shares is not None:
+            columns.append(("flagged_share", pa.array(self.flagged_shares, mask=missing)))
+            columns.append(("worst_passage", pa.array(self.worst_passages, pa.string())))
+        return columns
+
+    def to_arrow(self) -> Any:
+        """A flat table with a row per text: the columns of `comity score`, and `language`. Unjudged rows hold nulls."""
+        import pyarrow as pa
+
+        table = {}
+        for name, values in [*self.columns(), ("language", pa.array(self.languages, pa.string()))]:
+            table[f"comity_{name}" if name in table else name] = values
+        return pa.table(table)
+
+    def to_pandas(self, index: Any = None) -> Any:
+        """`to_arrow` as a data frame. Give the texts' `index` to join it to theirs."""
+        import pandas as pd
+        import pyarrow as pa
+
+        # Nullable types, or one unjudged row would turn flags into objects and classes into floats.
+        frame = self.to_arrow().to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype(), pa.int64(): pd.Int64Dtype()}.get)
+        return frame if index is None else frame.set_axis(index)
+
+    def to_polars(self) -> Any:
+        """`to_arrow` as a Polars data frame."""
+        import polars as pl
+
+        return pl.from_arrow(self.to_arrow())
 
     def __len__(self) -> int:
         return len(self.choices)
