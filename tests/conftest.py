@@ -3,6 +3,7 @@ import functools
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from dataclasses import replace
@@ -22,6 +23,26 @@ LEARNERS = ["bayes", "svm", "logistic", "forest", "xgboost", "network"]
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=150, database=None)
 settings.register_profile("thorough", deadline=None, max_examples=20_000, database=None)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+# No test may reach a cloud or its metadata service, or use this machine's keys. Every such address is a port that we
+# hold and never listen on, until the tests of object stores start their own server.
+_NOWHERE = socket.socket()
+_NOWHERE.bind(("127.0.0.1", 0))
+_ADDRESS = f"127.0.0.1:{_NOWHERE.getsockname()[1]}"
+for name in [name for name in os.environ if name.startswith(("AWS_", "GOOGLE_"))]:
+    del os.environ[name]
+os.environ |= {
+    "AWS_ENDPOINT_URL": f"http://{_ADDRESS}",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_ACCESS_KEY_ID": "test-key",
+    "AWS_SECRET_ACCESS_KEY": "test-secret",
+    "AWS_DEFAULT_REGION": "us-east-1",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "CLOUD_STORAGE_EMULATOR_ENDPOINT": f"http://{_ADDRESS}",
+    "GCE_METADATA_ROOT": _ADDRESS,
+    "HF_DATASETS_OFFLINE": "1",
+}
 
 with EXAMPLES.open(encoding="utf-8", newline="") as file:
     TEXTS, LABELS = map(list, zip(*list(csv.reader(file))[1:], strict=True))

@@ -8,6 +8,8 @@ import time
 
 import distributed
 import numpy as np
+import pandas as pd
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -17,7 +19,7 @@ import comity
 from comity.batch.job import Job
 from comity.batch.shards import score_shards
 from comity.batch.streaming import score_stream
-from comity.files.formats import ReadOptions, find_files
+from comity.files.formats import ReadOptions
 from comity.files.reading import read_whole
 
 MIXED = ["thanks a lot", "you idiot", None, "Das ist wirklich nicht so schlimm"]
@@ -117,13 +119,92 @@ def test_a_bad_row_leaves_no_output_and_the_input_is_safe(tmp_path, model):
     assert list(tmp_path.iterdir()) == [source]
 
 
-def test_a_full_disk_leaves_no_output(tmp_path):
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl", "out.xlsx", "out.parquet", "out.feather"])
+def test_polars_layouts_categories_and_bytes(tmp_path, model, name):
+    columns = {"text": ["you stupid idiot", "thanks"], "kind": ["a", "b"], "raw": [b"\xff", b""], "tags": [["x"], []]}
+    pl.DataFrame(columns, schema_overrides={"kind": pl.Categorical}).write_ipc(tmp_path / "in.feather")
+    score_stream([tmp_path / "in.feather"], str(tmp_path / name), Job(model=model, keep="flagged"))
+    (row,) = read_whole([tmp_path / name], ReadOptions()).table.to_pylist()
+    raw = {"out.csv": "\\xff", "out.xlsx": "\\xff", "out.jsonl": "/w=="}.get(name, b"\xff")
+    assert (row["text"], row["kind"], row["raw"]) == ("you stupid idiot", "a", raw)
+    with pytest.raises(comity.DataError, match="not text"):
+        score_stream([tmp_path / "in.feather"], "-", Job(model=model, text=("raw",)))
+
+
+@pytest.mark.parametrize(("name", "read"), [("out.parquet", pl.read_parquet), ("out.feather", pl.read_ipc)])
+def test_files_with_different_categories(tmp_path, model, name, read):
+    kinds = [["a"], list(map(str, range(300)))]
+    for number, own in enumerate(kinds):
+        pd.DataFrame({"text": "hello", "kind": pd.Categorical(own)}).to_parquet(tmp_path / f"in{number}.parquet")
+    score_stream([tmp_path / "in*"], str(tmp_path / name), Job(model=model))
+    assert read(tmp_path / name)["kind"].to_list() == kinds[0] + kinds[1]
+
+
+def test_partitions_and_metadata_are_kept(tmp_path, model):
+    table = pa.table({"text": ["one", "two", "three"], "site": ["a/b", "c", None]}, metadata={"origin": "ours"})
+    pq.write_to_dataset(table, tmp_path / "in", ["site"])
+    score_stream([tmp_path / "in"], str(tmp_path / "out.parquet"), Job(model=model))
+    score_shards([tmp_path / "in"], tmp_path / "out", Job(model=model))
+    for name in ("out.parquet", "out"):
+        result = pq.read_table(tmp_path / name)
+        assert {row["text"]: row["site"] for row in result.to_pylist()} == {"one": "a/b", "two": "c", "three": None}
+        assert result.schema.metadata[b"origin"] == b"ours"
+    pd.DataFrame({"text": ["a", "b"]}, pd.Index([5, 9], name="id")).to_parquet(tmp_path / "indexed.parquet")
+    score_stream([tmp_path / "indexed.parquet"], str(tmp_path / "out.parquet"), Job(model=model))
+    assert pd.read_parquet(tmp_path / "out.parquet").index.tolist() == [5, 9]
+
+
+def test_verdicts_convert_to_flat_tables(tmp_path, model):
+    verdicts = model.check_many(MIXED[:3], spans=True, passages=True)
+    written = scored(tmp_path, {"text": MIXED[:3]}, model, spans=True, passages=True).drop_columns("text")
+    assert verdicts.to_arrow().drop_columns("language").to_pylist() == written.to_pylist()
+    assert verdicts.to_polars().to_dicts() == verdicts.to_arrow().to_pylist()
+    frame = verdicts.to_pandas(index=[7, 8, 9])
+    assert (frame[frame.flagged].index.tolist(), frame.language[7]) == ([8], "en")
+    np.testing.assert_array_equal(frame[model.labels], verdicts.scores)
+    assert model.check_many([]).to_arrow().schema == model.check_many(["hello"]).to_arrow().schema
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "train labels.dat --text text -o labels.dat",
+        "train labels.dat --text text -o link",
+        "evaluate labels.dat --text text --save-model labels.dat",
+        "score - --block-file labels.dat --format csv -o labels.dat",
+        "score - --format csv -o labels.dat",
+        "export labels.dat --allow-file labels.dat",
+        "words --model labels.dat --plot labels.dat",
+    ],
+)
+def test_no_command_overwrites_an_input(tmp_path, command):
+    (tmp_path / "labels.dat").write_bytes(EXAMPLES.read_bytes())
+    (tmp_path / "link").symlink_to("labels.dat")
+    with (tmp_path / "labels.dat").open() as redirected:
+        assert "one of the inputs" in run(*command.split(), cwd=tmp_path, stdin=redirected, fails=True).stderr
+    assert (tmp_path / "labels.dat").read_bytes() == EXAMPLES.read_bytes()
+
+
+def test_a_report_does_not_overwrite_its_data(tmp_path):
+    (tmp_path / "leaderboard.csv").write_bytes(EXAMPLES.read_bytes())
+    with pytest.raises(comity.SettingsError, match="one of the inputs"):
+        comity.compare(tmp_path, output=tmp_path)
+
+
+def test_check_reads_a_pipe_as_utf8_in_any_locale():
+    result = run("check", "--json", "-", input="café\n", env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert json.loads(result.stdout)["text"] == "café"
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
+def test_a_full_disk_leaves_no_output(tmp_path, name):
     resource = pytest.importorskip("resource")
-    (tmp_path / "in.txt").write_text("a comment\n" * 200_000)
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (5_000_000, 5_000_000))  # noqa: E731
+    (tmp_path / "in.txt").write_text("a comment\n" * 2000)
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))  # noqa: E731
+    run("score", "-", input="a comment")  # compiled code must be cached before the limit holds
     assert (
         "File too large"
-        in run("score", tmp_path / "in.txt", "-o", tmp_path / "out.csv", fails=True, preexec_fn=limit).stderr
+        in run("score", tmp_path / "in.txt", "-o", tmp_path / name, fails=True, preexec_fn=limit).stderr
     )
     assert [path.name for path in tmp_path.iterdir()] == ["in.txt"]
 
@@ -145,6 +226,16 @@ def test_an_interrupt_leaves_no_output(tmp_path, number):
         assert process.wait(30) != 0
         assert "Traceback" not in process.stderr.read()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_no_signal_is_lost_while_csv_is_parsed(tmp_path):
+    (tmp_path / "in.csv").write_text("id,text\n" + '1,"a, b"\n' * 400_000)
+    for delay in range(1, 15):
+        sender = threading.Timer(delay / 500, os.kill, [os.getpid(), signal.SIGINT])
+        with pytest.raises(KeyboardInterrupt):
+            sender.start()
+            read_whole([tmp_path / "in.csv"], ReadOptions())
+            sender.join()
 
 
 def test_a_pipe_is_answered_line_by_line_and_may_close():
@@ -178,14 +269,24 @@ def shards(folder, count, repeats=1):
     header, body = EXAMPLES.read_text().split("\n", 1)
     for number in range(count):
         (folder / f"{number}.csv").write_text(f"{header}\nshard {number},ok\n" + body * repeats)
-    return find_files([folder])
+    return sorted(map(str, folder.iterdir()))
+
+
+def local_cluster(**options):
+    return distributed.LocalCluster(
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+        **options,
+    )
 
 
 def test_a_rerun_redoes_only_what_changed(tmp_path, model):
     files, out = shards(tmp_path / "in", 3), tmp_path / "in" / "out"
 
     def redone(model):
-        return score_shards(find_files([tmp_path / "in"]), out, Job(model=model)).counts["scored"]
+        return score_shards([tmp_path / "in"], out, Job(model=model)).counts["scored"]
 
     assert [redone(model), redone(model)] == [3, 0]
     with open(files[0], "a") as file:  # noqa: PTH123
@@ -197,16 +298,56 @@ def test_a_rerun_redoes_only_what_changed(tmp_path, model):
         score_shards(files, tmp_path / "in", Job(model=model))
 
 
+def test_names_do_not_depend_on_other_inputs(tmp_path, model):
+    def outputs(pattern):
+        totals = score_shards([tmp_path / pattern], tmp_path / "out", Job(model=model))
+        return sorted(str(path.relative_to(tmp_path / "out")) for path in (tmp_path / "out").rglob("*.csv")), totals
+
+    (tmp_path / "in").mkdir()
+    shards(tmp_path / "in" / "march", 1)
+    assert outputs("in")[0] == outputs("in/*/*.csv")[0] == ["march/0.csv"]
+    shards(tmp_path / "in" / "april", 1)
+    names, totals = outputs("in")
+    assert (names, totals.counts["reused"]) == (["april/0.csv", "march/0.csv"], 1)
+    assert "not from these inputs: 2" in outputs("in/march")[1].notes[-1]
+
+
+def test_a_bad_file_does_not_stop_the_others_and_leftovers_go(tmp_path):
+    shards(tmp_path / "in", 2)
+    (tmp_path / "in" / "00.jsonl").write_text('{"text": "a"}\n{"text": "cut\n')
+    arguments = "score", tmp_path / "in", "-o", f"{tmp_path}/out/"
+    said = run(*arguments, fails=True).stderr
+    assert ("00.jsonl, line 2" in said, "1 of 3 files were not scored" in said) == (True, True)
+    assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["0.csv", "1.csv"]
+    (tmp_path / "out" / ".0.csv.0123abcd.partial").touch()
+    said = run(*arguments, "--skip-bad-rows").stderr
+    assert ("bad rows skipped: 1" in said, list(tmp_path.rglob("*.partial"))) == (True, [])
+
+
+def test_a_rerun_removes_only_its_own_leftover(tmp_path, model):
+    for name in (".out.parquet.0123abcd.partial", ".other.csv.0123abcd.partial"):
+        (tmp_path / name).touch()
+    scored(tmp_path, {"text": ["hello"]}, model)
+    assert [path.name for path in tmp_path.glob("*.partial")] == [".other.csv.0123abcd.partial"]
+
+
+def test_a_cluster_without_workers_says_so_and_waits(tmp_path, model):
+    said = []
+    with local_cluster(n_workers=0, processes=False, protocol="tcp://") as cluster:
+
+        def warn(message):
+            said.append(message)
+            cluster.scale(1)
+
+        files, address = shards(tmp_path / "in", 1), cluster.scheduler_address
+        totals = score_shards(files, tmp_path / "out", Job(model=model), cluster=address, warn=warn)
+    assert (totals.counts["scored"], len(said), "no workers" in said[0]) == (1, 1, True)
+
+
 def test_a_cluster_equals_local_scoring_though_a_worker_dies(tmp_path, model):
     files, out = shards(tmp_path / "in", 16, repeats=150), tmp_path / "cluster"
     score_shards(files, tmp_path / "local", Job(model=model))
-    with distributed.LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        scheduler_kwargs={"dashboard": False},
-    ) as cluster:
+    with local_cluster(n_workers=2) as cluster:
         finished_at_kill = []
 
         def kill_a_worker():

@@ -44,8 +44,13 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
         header = next((index for index in filled[:30] if is_named(rows[index], wanted)), header)
     if header == first or any(map(_NUMBER.fullmatch, rows[header])):
         return first
+    if is_named(rows[header], wanted):
+        return header
     is_set_apart = not spans[header - 1] or len(rows[first]) >= usual or rows[first][0].startswith(("#", "sep="))
-    return header if is_named(rows[header], wanted) or (is_set_apart and not is_named(rows[first], wanted)) else first
+    is_table = all(rows[header][1:usual]) and {len(rows[index]) for index in filled if index > header} == {
+        len(rows[header])
+    }
+    return header if is_set_apart and is_table and not is_named(rows[first], wanted) else first
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

@@ -87,9 +87,12 @@ class _Parser:
         quotes, breaks = np.flatnonzero(data == ord('"')), np.flatnonzero(data == ord("\n"))
         ends = np.flatnonzero(np.searchsorted(quotes, breaks) % 2 == 0)
         is_orderly = self.borders[data[quotes[::2] - 1]].all() and self.borders[data[quotes[1::2] + 1]].all()
-        may_hide_rows = self.layout.delimiter == "\t" and len(ends) < len(breaks)
-        if not is_orderly or not len(ends) or may_hide_rows or self.layout.is_padded:
+        if not is_orderly or not len(ends) or self.layout.is_padded:
             return None
+        if self.layout.delimiter == "\t" and len(ends) < len(breaks):
+            tabs = np.diff(np.searchsorted(np.flatnonzero(data == ord("\t")), breaks))
+            if (np.delete(tabs, ends[ends < len(tabs)]) == self.width - 1).any():  # a line inside quotes may be a row
+                return None
         size = int(breaks[ends[-1]]) + 1
         try:
             table = pyarrow.csv.read_csv(
@@ -124,9 +127,7 @@ class _Parser:
                 if "end of data" in str(error) and not is_last and len(block) < 2 * MAX_RECORD_BYTES:
                     break  # the next block may close the quote
                 cells, used = None, 1
-            # Tab-separated files often quote nothing, so that two stray quotes seem to enclose whole rows.
-            tabs = {line.count("\t") for line in lines[start : start + used]} if used > 1 else None
-            if delimiter == "\t" and self.width > 1 and tabs == {self.width - 1}:
+            if used > 1 and delimiter == "\t" and self._are_rows(lines[start : start + used], self.line + start):
                 cells, used = None, 1
             if row := self._row(cells, lines[start].rstrip("\r\n"), f"line {self.line + start}"):
                 rows.append(row)
@@ -134,6 +135,18 @@ class _Parser:
         self.line += start
         columns = [pa.array([row[index] or None for row in rows], pa.string()) for index in range(self.width)]
         return pa.table(columns, schema=self.schema), "".join(lines[start:]).encode()
+
+    def _are_rows(self, lines: list[str], number: int) -> bool:
+        """Tab-separated files often quote nothing, so that two stray quotes seem to enclose whole rows."""
+        rows = [line.rstrip("\r\n").split("\t") for line in lines]
+        if self.width == 1 or any(len(row) != self.width for row in rows):
+            return False
+        has_id_or_label = any(
+            all(cell and set(cell).isdisjoint(' ",') for cell in cells) for cells in zip(*rows, strict=True)
+        )
+        if not has_id_or_label:
+            self.notes.add("quoted cells whose lines could also be rows", f"line {number}")
+        return has_id_or_label
 
     def _row(self, cells: list[str] | None, line: str, place: str) -> list[str] | None:
         """A record at the header's width. `cells` is None if its quotes are not CSV's."""

@@ -146,7 +146,7 @@ class Reader:
         try:
             book = python_calamine.load_workbook(io.BytesIO(content))
             names = [self.options.sheet] if self.options.sheet in book.sheet_names else book.sheet_names
-            sheets = {name: book.get_sheet_by_name(name).to_python() for name in names}
+            sheets = {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in names}
         except python_calamine.CalamineError as error:
             raise DataError(f"Cannot read {self.name} as a workbook: {error}") from None
         tops = {name: [list(map(_cell, row)) for row in rows[:200]] for name, rows in sheets.items() if rows}

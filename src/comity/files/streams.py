@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import numpy as np
 from xopen import xopen
 
 from comity.errors import ComityError, DataError
@@ -103,7 +104,7 @@ class Stream:
                 raise DataError(
                     f"{self.name}, line {line}: this is not {encoding} text. Name it, as in --encoding cp1252."
                 ) from None
-            lines += chunk.count(b"\n")
+            lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))  # quicker than `count`
             yield chunk
         if decoder and decoder.getstate()[0]:
             raise DataError(f"{self.name} ends in the middle of a character. Is it cut short, or not {encoding}?")
