@@ -9,11 +9,14 @@ import time
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.csv
 
 import comity
 from benchmarks.common import COMITY, davidson, main, process, race, show
 from comity.batch.job import Job
 from comity.batch.streaming import score_stream
+from comity.files.formats import ReadOptions
+from comity.files.reading import read_whole
 from comity.files.writing import writing
 
 PEER = """
@@ -81,5 +84,39 @@ def refusals():
     show("Under a 2 GB cap on address space", rows)
 
 
+def parsers():
+    """Why no CSV library is used on its own."""
+    import duckdb
+    import polars
+
+    readers = {
+        "comity": lambda path: read_whole([path], ReadOptions()).table,
+        "DuckDB": lambda path: duckdb.read_csv(path, all_varchar=True).to_arrow_table(),
+        "DuckDB, padding": lambda path: duckdb.read_csv(path, header=True, null_padding=True).to_arrow_table(),
+        "Polars": lambda path: polars.read_csv(path).to_arrow(),
+        "Arrow": lambda path: pyarrow.csv.read_csv(path, None, pyarrow.csv.ParseOptions(newlines_in_values=True)),
+    }
+    cases = {
+        "a quote inside": ('5" nails,a', '5" nails'),
+        "a quote first": ('"Well" he said,a', '"Well" he said'),
+        "an open quote": ('"never closed,a', '"never closed'),
+        "a short row": ('"Oh, you"', "Oh, you"),
+    }
+
+    def outcome(read, path, text):
+        try:
+            texts = read(str(path)).to_pydict().get("text")
+        except Exception:
+            return "refused"
+        return "right" if texts == [text, "plain", "one, two"] else "wrong, silently"
+
+    rows = []
+    with tempfile.TemporaryDirectory() as folder:
+        for case, (cells, text) in cases.items():
+            (path := Path(folder, "a.csv")).write_text(f'id,text,note\n1,{cells}\n2,plain,b\n3,"one, two",c\n')
+            rows.append({"file": case} | {name: outcome(read, path, text) for name, read in readers.items()})
+    show("The texts of a CSV file with one untidy row", rows)
+
+
 if __name__ == "__main__":
-    main(formats, memory, refusals)
+    main(formats, memory, refusals, parsers)

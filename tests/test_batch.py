@@ -19,6 +19,8 @@ import comity
 from comity.batch.job import Job
 from comity.batch.shards import score_shards
 from comity.batch.streaming import score_stream
+from comity.cli import app
+from comity.files import streams
 from comity.files.formats import ReadOptions
 from comity.files.reading import read_whole
 
@@ -172,17 +174,23 @@ def test_verdicts_convert_to_flat_tables(tmp_path, model):
         "train labels.dat --text text -o link",
         "evaluate labels.dat --text text --save-model labels.dat",
         "score - --block-file labels.dat --format csv -o labels.dat",
-        "score - --format csv -o labels.dat",
         "export labels.dat --allow-file labels.dat",
         "words --model labels.dat --plot labels.dat",
     ],
 )
-def test_no_command_overwrites_an_input(tmp_path, command):
+def test_no_command_overwrites_an_input(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
     (tmp_path / "labels.dat").write_bytes(EXAMPLES.read_bytes())
     (tmp_path / "link").symlink_to("labels.dat")
-    with (tmp_path / "labels.dat").open() as redirected:
-        assert "one of the inputs" in run(*command.split(), cwd=tmp_path, stdin=redirected, fails=True).stderr
+    with pytest.raises(comity.SettingsError, match="one of the inputs"):
+        app(command.split())
     assert (tmp_path / "labels.dat").read_bytes() == EXAMPLES.read_bytes()
+
+
+def test_a_redirected_input_is_safe_too(tmp_path):
+    (tmp_path / "a.csv").write_text("text\nhello\n")
+    with (tmp_path / "a.csv").open() as file:
+        assert "one of the inputs" in run("score", "-", "-o", tmp_path / "a.csv", stdin=file, fails=True).stderr
 
 
 def test_a_report_does_not_overwrite_its_data(tmp_path):
@@ -197,11 +205,11 @@ def test_check_reads_a_pipe_as_utf8_in_any_locale():
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.xlsx"])
-def test_a_full_disk_leaves_no_output(tmp_path, name):
+def test_a_full_disk_leaves_no_output(tmp_path, model, name):
     resource = pytest.importorskip("resource")
     (tmp_path / "in.txt").write_text("a comment\n" * 2000)
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))  # noqa: E731
-    run("score", "-", input="a comment")  # compiled code must be cached before the limit holds
+    score_stream([tmp_path / "in.txt"], "-", Job(model=model))  # compiled code must be cached before the limit holds
     assert (
         "File too large"
         in run("score", tmp_path / "in.txt", "-o", tmp_path / name, fails=True, preexec_fn=limit).stderr
@@ -228,14 +236,19 @@ def test_an_interrupt_leaves_no_output(tmp_path, number):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_no_signal_is_lost_while_csv_is_parsed(tmp_path):
-    (tmp_path / "in.csv").write_text("id,text\n" + '1,"a, b"\n' * 400_000)
-    for delay in range(1, 15):
-        sender = threading.Timer(delay / 500, os.kill, [os.getpid(), signal.SIGINT])
-        with pytest.raises(KeyboardInterrupt):
-            sender.start()
-            read_whole([tmp_path / "in.csv"], ReadOptions())
-            sender.join()
+def test_signals_reach_python_while_csv_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(streams, "BLOCK_BYTES", 2**13)
+    (tmp_path / "in.csv").write_text("id,text\n" + "1,a\n" * 100_000)
+    received = []
+    before = signal.signal(signal.SIGTERM, lambda *_: received.append(True))
+    try:
+        for _ in range(14):
+            with subprocess.Popen(["sh", "-c", f"sleep 0.01; kill {os.getpid()}"]) as sender:
+                while sender.poll() is None:  # a handler of Arrow's would cancel the read, or lose the signal
+                    read_whole([tmp_path / "in.csv"], ReadOptions())
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert len(received) == 14
 
 
 def test_a_pipe_is_answered_line_by_line_and_may_close():

@@ -43,7 +43,6 @@ def store(tmp_path_factory):
         "ip.bind": "127.0.0.1",
         "dir": folder,
         "master.telemetry": "false",
-        "master.peers": "none",
         "master.volumeSizeLimitMB": 64,
         "volume.max": 32,
         "volume.minFreeSpace": 0,
@@ -144,8 +143,9 @@ def test_a_wrong_key_is_named(store):
     assert "ACCESS_DENIED" in run("score", "s3://forum/labels.csv", env=environment, fails=True).stderr
 
 
-def test_another_kind_of_address_never_becomes_a_local_folder(tmp_path, monkeypatch):
+@pytest.mark.parametrize("address", ["abfs://forum/a.csv", "s3:///a.csv"])
+def test_a_wrong_address_never_becomes_a_local_folder(tmp_path, monkeypatch, address):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(comity.SettingsError, match="starts with s3://"):
-        write_table(read_whole([EXAMPLES], ReadOptions()).table, "abfs://forum/a.csv")
+        write_table(read_whole([EXAMPLES], ReadOptions()).table, address)
     assert list(tmp_path.iterdir()) == []

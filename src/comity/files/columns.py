@@ -112,7 +112,10 @@ def column(table: Any, path: str, source: str, joins_lists: bool = False) -> Any
         raise DataError(f"{source} has no field {path!r}: {name} is {values.type}.")
     else:
         return values
-    texts = [_text_in(cell, rest, joins_lists, f"{source}: {path}") for cell in cells]
+    try:
+        texts = [_text_in(cell, rest, joins_lists, f"{source}: {path}") for cell in cells]
+    except RecursionError:
+        raise DataError(f"{source}: {path} is nested too deeply.") from None
     if any(cells) and all(text is None for text in texts):
         raise DataError(
             f"{source}: no record has text in {path!r}. Name the field by a dotted path, as in {name}.body."

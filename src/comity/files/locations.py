@@ -16,7 +16,7 @@ from comity.errors import DataError, SettingsError
 from comity.files.formats import STANDARD_STREAM, compression_of, format_of
 
 Location = str | os.PathLike[str]
-_ADDRESS = re.compile(r"([a-z][a-z0-9]+):/+([^/]*)/?(.*)", re.DOTALL)  # a Path keeps only one slash of s3://
+_ADDRESS = re.compile(r"([a-z][a-z0-9]+)://?([^/]*)/?(.*)", re.DOTALL)  # a Path keeps only one slash of s3://
 _DATASET_DESCRIPTIONS = {"state.json", "dataset_info.json", "dataset_infos.json", "dataset_dict.json"}
 
 
@@ -68,7 +68,7 @@ def size_of(path: Location) -> int | None:
 def canonical(path: Location) -> str:
     """One spelling for a place, which any machine of a cluster can follow. A link to a file keeps its own name."""
     if _ADDRESS.fullmatch(str(path)):
-        return re.sub(":/+", "://", str(path), count=1).rstrip("/")
+        return re.sub("://?", "://", str(path), count=1).rstrip("/")
     place = Path(path)
     return (place.parent.resolve() / place.name if place.is_file() else place.resolve()).as_posix()
 

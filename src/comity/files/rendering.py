@@ -23,6 +23,8 @@ _SCORE_BYTES = 10
 
 
 def as_strings(values: Any) -> Any:
+    if pa.types.is_dictionary(values.type):
+        return as_strings(values.cast(values.type.value_type))
     if pa.types.is_nested(values.type):
         return pa.array([None if value is None else to_json(value) for value in values.to_pylist()], pa.large_string())
     if is_json(values.type):
