@@ -135,6 +135,9 @@ def test_a_row_of_data_is_never_the_header(read, name):
     assert len(read(f"who,kind,said\nann,{name},hello\nbo,reply,you fool\n", columns=(name,))) == 2
     assert len(read(f"said\n{name}\nwell, you fool\n")) == 2
     assert (len(read(f",said\n0,{name}\n1,you fool\n")), read.notes) == (2, "")
+    assert len(read(f"n;said\n1;nice, {name}\n2;no, you fool\n")) == 2
+    with pytest.raises(comity.DataError, match="line 2: found 3 cells"):
+        read(f"who,kind\nann,{name},hello\nbo,reply,you fool\n")
     with pytest.raises(comity.DataError, match="line 2: found 3 cells"):
         read(f"n,said\n1,{name}, you fool\n2,no, thanks\n")
 

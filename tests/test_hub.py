@@ -29,6 +29,13 @@ def test_a_code_of_zero_is_not_harmless_once_it_has_a_name(tmp_path):
     assert comity.read_dataset(tmp_path / "a.parquet", names={0: "bad", 1: "fine"}).harmless == "fine"
 
 
+def test_test_rows_without_labels_are_no_split(tmp_path):
+    labelled().to_parquet(tmp_path / "train.parquet")
+    labelled().map(lambda row: {"label": -1}).to_parquet(tmp_path / "test.parquet")
+    data = comity.read_dataset(tmp_path)
+    assert (len(data), data.has_own_split) == (len(TEXTS), False)
+
+
 def test_a_split_is_honoured_in_memory_on_disk_and_in_a_repository(tmp_path):
     parts = labelled().train_test_split(test_size=30, seed=0)
     parts.save_to_disk(tmp_path / "saved")

@@ -30,12 +30,8 @@ def as_table(data: Any) -> pa.Table:
 def with_split(table: pa.Table, parts: Sequence[tuple[str, int]]) -> pa.Table:
     """Add a column `split` if each part's name, such as data/train-00000.parquet, holds one."""
     named = [set(re.split("[^a-z]+", name.lower())) & (TRAINING | DEVELOPMENT | TEST) for name, _ in parts]
-    if (
-        find_column(table.schema.names, "split")
-        or len(parts) < 2
-        or any(len(own) != 1 for own in named)
-        or not any(own & TRAINING for own in named)
-    ):
+    is_split = all(len(own) == 1 for own in named) and len(set().union(*named)) > 1 and TRAINING & set().union(*named)
+    if not is_split or find_column(table.schema.names, "split"):
         return table
     return table.append_column("split", pa.array(np.repeat([min(own) for own in named], [size for _, size in parts])))
 

@@ -98,7 +98,11 @@ def read_dataset(
         on = on or (text if ratings is None else [name for name in rows.names if find_column(rated.names, name)])
         rows, columns = _combine_ratings(rows, rated, columns, on=on, method=aggregate, notes=notes)
 
-    per_row = _with_own_split(rows.with_details(votes=votes, weight=weight, by=by), split, notes).per_row
+    if len(label) == 1 and not names and (classes := hub.class_names(rated.table, label[0])):
+        columns = {label[0]: tidy([classes.get(cell) for cell in columns[label[0]]])}
+        harmless = classes.get(tidy([harmless])[0], harmless)
+
+    per_row = _with_own_split(rows.with_details(votes=votes, weight=weight, by=by), split, columns, notes).per_row
     labels: Any = columns[label[0]]
     if len(label) > 1 or (rows.is_feedback and label != ["label"]):
         labels = {name: numbers(cells, name, within_unit=True) for name, cells in columns.items()}
@@ -107,9 +111,6 @@ def read_dataset(
         labels = [None if cell is None else int(cell >= 0.5) for cell in labels]
         per_row = replace(per_row, agreement=np.maximum(shares, 1 - shares))
         notes.append(f"Column {label[0]!r} holds shares: 0.5 or more counts as 1.")
-    elif not names and (classes := hub.class_names(rated.table, label[0])):
-        labels = tidy([classes.get(cell) for cell in labels])
-        harmless = classes.get(tidy([harmless])[0], harmless)
     dataset = Dataset.of(
         text_column(rows.table, text, rows.source),
         labels,
@@ -237,7 +238,7 @@ def _items(rows: _Rows, rated: _Rows, on: list[str]) -> tuple[NDArray, NDArray]:
     return np.array(list(firsts.values()), np.int64), items
 
 
-def _with_own_split(rows: _Rows, split: str | None, notes: list[str]) -> _Rows:
+def _with_own_split(rows: _Rows, split: str | None, labels: dict[str, list[Any]], notes: list[str]) -> _Rows:
     name = split or find_column(rows.names, "split")
     if name is None or name == "none":
         return rows
@@ -248,6 +249,8 @@ def _with_own_split(rows: _Rows, split: str | None, notes: list[str]) -> _Rows:
             f"{rows.source}: column {name!r} holds {listed(sorted(strays), 5)}, not train, dev or test. "
             "Pass --split none to ignore it."
         )
+    # Competitions withhold their test rows' labels.
+    found = {cell for cell, *own in zip(cells, *labels.values(), strict=True) if own.count(None) < len(own)}
     held_out = found & TEST or found & DEVELOPMENT
     if not held_out or found <= held_out:
         return rows

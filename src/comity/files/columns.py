@@ -44,13 +44,18 @@ def header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> int:
         header = next((index for index in filled[:30] if is_named(rows[index], wanted)), header)
     if header == first or any(map(_NUMBER.fullmatch, rows[header])):
         return first
-    if is_named(rows[header], wanted):
-        return header
-    is_set_apart = not spans[header - 1] or len(rows[first]) >= usual or rows[first][0].startswith(("#", "sep="))
-    is_table = all(rows[header][1:usual]) and {len(rows[index]) for index in filled if index > header} == {
-        len(rows[header])
-    }
-    return header if is_set_apart and is_table and not is_named(rows[first], wanted) else first
+    names, below = rows[header], [rows[index] for index in filled if index > header]
+    follows_gap = not spans[header - 1]
+    if is_named(names, wanted):
+        # "comment" may also be a value in a column of kinds, with no sentences below it.
+        place = next(place for place, name in enumerate(names) if is_named([name], wanted))
+        texts = [cell.strip() for row in below for cell in row[place : place + 1]]
+        is_header = follows_gap or bool(wanted) or any(" " in text or not text.isascii() for text in texts)
+    else:
+        is_set_apart = follows_gap or len(rows[first]) >= usual or rows[first][0].startswith(("#", "sep="))
+        is_table = all(names[1:usual]) and set(map(len, below)) == {len(names)}
+        is_header = is_set_apart and is_table and not is_named(rows[first], wanted)
+    return header if is_header else first
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

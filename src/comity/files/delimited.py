@@ -37,7 +37,7 @@ class Layout(NamedTuple):
 
 
 def sniff(block: bytes, delimiters: str, wanted: Sequence[str]) -> Layout:
-    """The delimiter under which the header has the wanted name and the rows are most alike in width."""
+    """The best delimiter gives a first row with the wanted name; else an even table; else that name under a title."""
     lines = [line.decode() for line in block.splitlines(keepends=True)[:_SAMPLE_LINES]]
     ranked = []
     for delimiter in delimiters:
@@ -51,7 +51,15 @@ def sniff(block: bytes, delimiters: str, wanted: Sequence[str]) -> Layout:
         is_padded = len(names) > 1 and all(name.startswith(" ") for name in names[1:])
         names = [name.strip().strip('"') for name in names] if is_padded else names
         layout = Layout(delimiter, distinct_names(names), ends[header], titles > 0, is_padded)
-        ranked.append(((is_named(names, wanted), round(regularity - 0.02 * titles, 1), len(names)), layout))
+        has_name, is_even = is_named(names, wanted), regularity == 2
+        rank = (
+            has_name and not titles,
+            is_even and not titles,
+            has_name,
+            round(regularity - 0.02 * titles, 1),
+            len(names),
+        )
+        ranked.append((rank, layout))
     return max(ranked, key=lambda entry: entry[0])[1]
 
 
@@ -80,7 +88,7 @@ class _Parser:
         self.schema, self.width = pa.schema([(name, pa.string()) for name in layout.names]), len(layout.names)
         self.borders = np.isin(np.arange(256), list(f'{layout.delimiter}"\r\n'.encode()))
         self.has_ids = False
-        """Whether the last whole row started with a number."""
+        """Whether the row before started with a number."""
 
     def quickly(self, block: bytes) -> tuple[pa.Table, bytes] | None:
         data = np.frombuffer(block, np.uint8)

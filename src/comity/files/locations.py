@@ -115,10 +115,9 @@ def _matches(pattern: str) -> dict[Source, bool]:
     rest = pattern[len(root) :]
     if is_local and fixed:
         matched = sorted(glob.glob(rest, root_dir=root or None, recursive=True))  # noqa: PTH207
-        names = {PurePath(name, below).as_posix(): False for name in matched for below in files_below(root + name)} | {
-            name: True for name in matched if not Path(root, name).is_dir()
-        }
-    else:
+        names = {PurePath(name, below).as_posix(): False for name in matched for below in files_below(root + name)}
+        names |= {name: True for name in matched if not Path(root, name).is_dir()}
+    else:  # a store can list, but not glob
         names = {
             name: bool(rest) and _fits(PurePath(name), rest)
             for name in files_below(root)

@@ -153,7 +153,9 @@ class Reader:
         headers = {name: header_row(top, self.options.columns) for name, top in tops.items()}
         fitting = [name for name in tops if is_named(tops[name][headers[name]], self.options.columns)] or list(tops)
         if len(fitting) != 1 or self.options.sheet not in (None, *fitting):
-            raise DataError(f"{self.name}: which sheet holds the texts? Pass --sheet with one of: {listed(fitting)}.")
+            raise DataError(
+                f"{self.name}: which sheet holds the texts? Pass --sheet with one of: {listed(fitting or names)}."
+            )
         (name,) = fitting
         header, rows = tops[name][headers[name]], sheets[name][headers[name] + 1 :]
         if headers[name]:
