@@ -1,5 +1,6 @@
 """HTTP speed with wrk on the loopback address, one worker: `python -m benchmarks.serving [SECTION...]`."""
 
+import asyncio
 import contextlib
 import json
 import re
@@ -11,35 +12,11 @@ import time
 from pathlib import Path
 
 import psutil
-from fastapi import FastAPI, Request, Response
 
 from benchmarks.common import COMITY, davidson, main, show
 
-peers = FastAPI()
-
-
-async def empty(request: Request) -> Response:
-    await request.body()
-    return Response("{}", media_type="application/json")
-
-
-async def profanity(request: Request) -> Response:
-    from profanity_check import predict_prob
-
-    body = json.loads(await request.body())
-    return Response(
-        json.dumps(predict_prob(body.get("texts") or [body["text"]]).tolist()), media_type="application/json"
-    )
-
-
-async def bare(scope, receive, send) -> None:
-    """The same without FastAPI, as comity's POST routes run."""
-    if scope["type"] == "http":
-        await (await empty(Request(scope, receive)))(scope, receive, send)
-
-
-peers.add_route("/empty", empty, ["POST"])
-peers.add_route("/profanity", profanity, ["POST"])
+SECONDS = 3
+ANALYZE = "/v1alpha1/comments:analyze"
 SCRIPT = """
 local requests, turn = {}, 0
 function init(arguments)
@@ -49,46 +26,70 @@ function init(arguments)
 end
 function request() turn = turn % #requests + 1; return requests[turn] end
 function done(summary, latency)
+  local errors = summary.errors
   io.write(string.format("RESULT %d %d %d %d %d\\n", summary.requests, summary.duration,
-    latency:percentile(50), latency:percentile(99), summary.errors.status))
+    latency:percentile(50), latency:percentile(99), errors.status + errors.timeout + errors.read + errors.write))
 end
 """
 
 
 @contextlib.contextmanager
 def _server(*command):
+    """The command ends with the option that takes the port. Yields the port, and the process that answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    with subprocess.Popen([*map(str, command), "--port", str(port)], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen([*map(str, command), str(port)], stderr=subprocess.DEVNULL) as server:
         try:
-            for _ in range(600):
+            for _ in range(1200):
                 with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.1)
-            time.sleep(3)
-            yield f"http://127.0.0.1:{port}", psutil.Process(server.pid)
+            yield port, max(psutil.Process(server.pid).children(), key=lambda child: child.memory_info().rss)
         finally:
             server.terminate()
 
 
-def _load(url: str, bodies: list[dict], seconds: int = 3) -> dict:
+def _load(server, path: str, bodies: list[dict], connections: int = 16, pause_ms: int = 0) -> dict:
+    port, worker = server
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "script.lua").write_text(SCRIPT)
+        Path(folder, "script.lua").write_text(SCRIPT + f"function delay() return {pause_ms} end" * bool(pause_ms))
         Path(folder, "bodies").write_text("\n".join(map(json.dumps, bodies)))
-        command = ["wrk", "-t1", "-c16", f"-d{seconds}s", "-s", "script.lua", url, "--", "bodies"]
+        url, spent = f"http://127.0.0.1:{port}{path}?key=small", sum(worker.cpu_times()[:2])
+        command = ["wrk", "-t1", f"-c{connections}", f"-d{SECONDS}s", "-s", "script.lua", url, "--", "bodies"]
         output = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
-    requests, duration, median, tail, refused = map(int, re.findall(r"RESULT (.*)", output)[0].split())
+    requests, duration, median, tail, failed = map(int, re.findall(r"RESULT (.*)", output)[0].split())
     return {
         "requests": requests,
         "requests a second": 1e6 * requests / duration,
         "p50, ms": median / 1e3,
         "p99, ms": tail / 1e3,
-        "refused": refused,
+        "processor µs each": 1e6 * (sum(worker.cpu_times()[:2]) - spent) / requests,
+        "failed": failed,
     }
 
 
 def _analyze(texts: list[str]) -> list[dict]:
     return [{"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}} for text in texts]
+
+
+def _peers():
+    """A bare handler, and alt-profanity-check behind it. They read and answer in as few steps as comity does."""
+
+    async def app(scope, receive, send) -> None:
+        if scope["type"] != "http":
+            return
+        body, answer, size = b"", b"{}", int(dict(scope["headers"])[b"content-length"])
+        while len(body) < size and (message := await receive())["type"] == "http.request":
+            body += message["body"]
+        if scope["path"] == "/profanity":
+            from profanity_check import predict_prob
+
+            request = json.loads(body)
+            answer = json.dumps(predict_prob(request.get("texts") or [request["text"]]).tolist()).encode()
+        await send({"type": "http.response.start", "status": 200, "headers": [(b"content-type", b"application/json")]})
+        await send({"type": "http.response.body", "body": answer})
+
+    return app
 
 
 def routes():
@@ -97,23 +98,21 @@ def routes():
         [{"text": text} for text in texts],
         [{"texts": texts[row : row + 100], "explain": False} for row in range(0, 5000, 100)],
     )
-    uvicorn = [sys.executable, "-m", "uvicorn", "--no-access-log", "--no-server-header", "--no-proxy-headers"]
+    peers = "import sys, benchmarks.serving as b, comity.server.running as r"
     with (
         tempfile.TemporaryDirectory() as folder,
-        _server(*uvicorn, "benchmarks.serving:peers") as (theirs, _),
-        _server(*uvicorn, "benchmarks.serving:bare") as (minimal, _),
-        _server(*COMITY, "serve", "--feedback", Path(folder, "f.db")) as (ours, _),
+        _server(sys.executable, "-c", f"{peers}; r.serve(b._peers, '127.0.0.1', int(sys.argv[1]))") as theirs,
+        _server(*COMITY, "serve", "--api-key", "small", "--feedback", Path(folder, "f.db"), "--port") as ours,
     ):
         loads = {
-            "empty handler": (f"{theirs}/empty", single),
-            "empty handler without FastAPI": (minimal, single),
-            "alt-profanity-check": (f"{theirs}/profanity", single),
-            "comments:analyze": (f"{ours}/v1alpha1/comments:analyze?key=a", _analyze(texts)),
-            "/v1/check, no spans": (f"{ours}/v1/check", [body | {"explain": False} for body in single]),
-            "/v1/check, with spans": (f"{ours}/v1/check", single),
-            "/v1/feedback": (f"{ours}/v1/feedback", [body | {"labels": {"toxicity": 1}} for body in single]),
-            "100 texts: alt-profanity-check": (f"{theirs}/profanity", hundreds),
-            "100 texts: /v1/check, no spans": (f"{ours}/v1/check", hundreds),
+            "bare handler": (theirs, "/", single),
+            "comments:analyze": (ours, ANALYZE, _analyze(texts)),
+            "/v1/check, no spans": (ours, "/v1/check", [body | {"explain": False} for body in single]),
+            "/v1/check, with spans": (ours, "/v1/check", single),
+            "/v1/feedback": (ours, "/v1/feedback", [body | {"labels": {"toxicity": 1}} for body in single]),
+            "alt-profanity-check": (theirs, "/profanity", single),
+            "100 texts: alt-profanity-check": (theirs, "/profanity", hundreds),
+            "100 texts: /v1/check, no spans": (ours, "/v1/check", hundreds),
         }
         rounds = [{name: _load(*load) for name, load in loads.items()} for _ in range(2)]
     best = {
@@ -125,20 +124,73 @@ def routes():
         peer = rates["100 texts: " * name.startswith("100") + "alt-profanity-check"]
         rows.append(
             {"route": name}
-            | {key: result[key] for key in list(result)[1:4]}
-            | {"share of empty": rates[name] / rates["empty handler"], "× peer": rates[name] / peer}
+            | {key: result[key] for key in list(result)[1:]}
+            | {"share of bare": rates[name] / rates["bare handler"], "× peer": rates[name] / peer}
         )
     show("Tweets, 16 connections", rows)
 
 
+def _post(target: str, body: str, header: str = "Content-Type: multipart/mixed; boundary=b") -> bytes:
+    head = f"POST {target} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n{header}\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+
+
+def _abuses() -> dict[str, tuple[int, bytes, bool]]:
+    """For each: how many connections, what each sends again and again, and whether it reads the answer."""
+    aliases = {f"INSULT@{number}": {} for number in range(100)}
+    spans = json.dumps({"comment": {"text": "a\n" * 600}, "spanAnnotations": True, "requestedAttributes": aliases})
+    part, key = f"--b\n\nPOST {ANALYZE} HTTP/1.1\n\n{spans}\n", "?key=large"
+    batch = _post(f"/batch{key}", part * 40 + "--b--")
+    return {
+        "none": (0, b"", True),
+        "100 attributes with spans": (16, _post(ANALYZE + key, spans), True),
+        "batches of 40 of those": (16, batch, True),
+        "the same, never read": (64, batch, False),
+        "4 MB batches without a key": (100, _post("/batch", part * 1000 + "--b--"), True),
+        "stalled 4 MB uploads": (200, _post(f"/v1/check{key}", " " * 2**22)[:-1], False),
+        "64 MB headers": (16, _post(f"/v1/check{key}", "", "Padding: " + "a" * 2**26), True),
+        "4 MB of insults, with spans": (16, _post(f"/v1/check{key}", json.dumps({"text": "Idiot. " * 590_000})), True),
+    }
+
+
+async def _pester(port: int, request: bytes, reads: bool) -> None:
+    loop = asyncio.get_running_loop()
+    for _ in range(1000):
+        with contextlib.suppress(ConnectionError), socket.socket() as connection:
+            connection.setblocking(False)
+            await loop.sock_connect(connection, ("127.0.0.1", port))
+            await loop.sock_sendall(connection, request)
+            while reads and await loop.sock_recv(connection, 2**20):
+                pass
+            await asyncio.sleep(0 if reads else SECONDS)
+
+
+def abuse():
+    bodies, rows = _analyze(davidson().text.tolist()[:1000]), []
+
+    async def measure(server, connections: int, request: bytes, reads: bool) -> dict:
+        pests = [asyncio.create_task(_pester(server[0], request, reads)) for _ in range(connections)]
+        result = await asyncio.to_thread(_load, server, ANALYZE, bodies, 2, 2)
+        for pest in pests:
+            pest.cancel()
+        return {key: result[key] for key in ("requests", "p50, ms", "p99, ms", "failed")}
+
+    for name, case in _abuses().items():
+        with _server(*COMITY, "serve", "--api-key", "small,large", "--port") as server:
+            result = asyncio.run(measure(server, *case))
+            peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server[1].pid}/status").read_text())[0]
+        rows.append({"abuse": name, "connections": case[0]} | result | {"peak MB": int(peak) / 1024})
+    show("Small requests, while another caller does its worst", rows)
+
+
 def memory():
     bodies, rows, done = _analyze(davidson().text.tolist()), [], 0
-    with _server(*COMITY, "serve") as (url, server):
+    with _server(*COMITY, "serve", "--port") as server:
         while done < 500_000 and len(rows) < 20:
-            done += _load(f"{url}/v1alpha1/comments:analyze", bodies, 10)["requests"]
-            rows.append({"requests": done, "MB": server.memory_info().rss / 2**20})
+            done += _load(server, ANALYZE, bodies)["requests"]
+            rows.append({"requests": done, "MB": server[1].memory_info().rss / 2**20})
     show("A worker's memory", rows)
 
 
 if __name__ == "__main__":
-    main(routes, memory)
+    main(routes, abuse, memory)

@@ -77,7 +77,7 @@ def test_limits_and_bad_requests(client, request_, status):
 def test_an_oversized_body_is_refused_before_it_is_sent(client):
     with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=10) as connection:
         connection.sendall(
-            f"POST /v1/check HTTP/1.1\r\nHost: a\r\nContent-Length: {MAX_BODY_BYTES + 1}\r\n\r\n".encode()
+            f"POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: {MAX_BODY_BYTES + 1}\r\n\r\n".encode()
         )
         assert connection.recv(100).startswith(b"HTTP/1.1 413")
 
@@ -148,7 +148,7 @@ def test_without_a_file_feedback_is_off_and_shutdown_is_graceful():
             in client.post("/v1alpha1/comments:suggestscore?key=any", json={}).json()["error"]["message"]
         )
         with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30) as connection:
-            connection.sendall(b'POST /v1/check HTTP/1.1\r\nHost: a\r\nContent-Length: 12\r\n\r\n{"text"')
+            connection.sendall(b'POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\n\r\n{"text"')
             client.get("/healthz")
             client.process.terminate()
             with pytest.raises(subprocess.TimeoutExpired):

@@ -37,6 +37,28 @@ def serve(
         str | None,
         Option(metavar="URL", envvar="COMITY_PUBLIC_URL", help="The address that clients use, behind a proxy."),
     ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", envvar="COMITY_ALLOW_HOSTS", help="Without keys, answer to this host name too."),
+    ] = None,
+    cors_origin: Annotated[
+        list[str] | None,
+        Option(metavar="URL", envvar="COMITY_CORS_ORIGINS", help="A site whose pages may call from a browser."),
+    ] = None,
+    drop_unknown_attributes: Annotated[
+        bool,
+        Option(
+            "--drop-unknown-attributes",
+            envvar="COMITY_DROP_UNKNOWN_ATTRIBUTES",
+            help="Leave Perspective attributes that the model lacks, such as SPAM, out of answers.",
+        ),
+    ] = False,
+    timeout: Annotated[
+        int,
+        Option(
+            min=1, metavar="SECONDS", envvar="COMITY_TIMEOUT", help="For a caller to send a body, or read an answer."
+        ),
+    ] = 20,
 ) -> None:
     """Serve the Perspective API's protocol, a JSON API and a page to try them.
 
@@ -50,5 +72,22 @@ def serve(
     from comity.server.options import ServerOptions
     from comity.server.running import run
 
-    settings = ServerOptions(model, rules, tuple(listing(api_key)), str(feedback) if feedback else None, public_url)
-    run(settings, host, port, workers, no_auth, say)
+    settings = ServerOptions(
+        model=model,
+        rules=rules,
+        keys=_entries(api_key),
+        no_auth=no_auth,
+        feedback=str(feedback) if feedback else None,
+        public_url=public_url,
+        allowed_hosts=_entries(allow_host),
+        cors_origins=tuple(origin.lower().removesuffix("/") for origin in _entries(cors_origin)),
+        drop_unknown_attributes=drop_unknown_attributes,
+        timeout=timeout,
+    )
+    run(settings, host, port, workers, say)
+
+
+def _entries(items: list[str] | None) -> tuple[str, ...]:
+    """Typer parts a variable at spaces, so "one, two" leaves a blank. Blanks alone are kept, to be refused."""
+    entries = listing(items)
+    return tuple(filter(None, entries)) or tuple(entries)

@@ -11,12 +11,14 @@ from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse
+from fastapi.responses import HTMLResponse, JSONResponse
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from comity import __version__
 from comity.server import discovery, native, perspective
 from comity.server.options import ServerOptions
+from comity.server.requests import Refusal
 from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, Service
 
 _PAGE = Path(__file__).with_name("page.html")
@@ -42,12 +44,15 @@ _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
 def create_app(settings: ServerOptions) -> ASGIApp:
     """The model is loaded and warm before the first request is taken."""
     service, page = Service(settings), _PAGE.read_text("utf-8")
+    page_headers = {"Content-Security-Policy": _policy(page), "X-Content-Type-Options": "nosniff"}
+    scraping = asyncio.Lock()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        watcher = asyncio.create_task(service.watch_model())
+        chores = [asyncio.create_task(chore) for chore in (service.watch_model(), service.keep_time())]
         yield
-        watcher.cancel()
+        for chore in chores:
+            chore.cancel()
         service.close()
 
     # FastAPI's own documentation pages load scripts from other sites.
@@ -73,19 +78,18 @@ def create_app(settings: ServerOptions) -> ASGIApp:
         }
 
     @app.get("/metrics", response_class=Response, summary="Prometheus metrics")
-    def metrics() -> Response:
-        body, content_type = service.metrics.exposition()
+    async def metrics() -> Response:
+        async with scraping:  # needs no key, so it gets one thread at most
+            body, content_type = await asyncio.to_thread(service.metrics.exposition)
         return Response(body, media_type=content_type)
 
     @app.get("/$discovery/rest", summary="Perspective: the discovery document")
-    async def discover(request: Request) -> dict[str, Any]:
-        return discovery.document(str(settings.public_url or request.base_url).rstrip("/") + "/")
+    async def discover(request: Request) -> JSONResponse:
+        return JSONResponse(discovery.document(str(settings.public_url or request.base_url).rstrip("/") + "/"))
 
     @app.get("/", include_in_schema=False)
     async def home() -> HTMLResponse:
-        return HTMLResponse(
-            page, headers={"Content-Security-Policy": _policy(page), "X-Content-Type-Options": "nosniff"}
-        )
+        return HTMLResponse(page, headers=page_headers)
 
     _describe_posts(app.openapi())
     posts = {path: route for path, (route, *_) in _POSTS.items()}
@@ -94,14 +98,24 @@ def create_app(settings: ServerOptions) -> ASGIApp:
     # Limits must hold before a body is parsed, and FastAPI's routing and parsing cost more than scoring does.
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
         route = posts.get(scope.get("path", ""))
-        if route is None:
-            await app(scope, receive, send)
-        elif scope["method"] == "POST":
-            await (await service.answer(route, scope, receive))(scope, receive, send)
-        else:
+        if route and scope["method"] == "POST":
+            await service.serve(route, scope, receive, send)
+        elif route:
             await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
+        else:
+            await guarded(scope)(scope, receive, send)
 
-    return dispatch
+    def guarded(scope: Scope) -> ASGIApp:
+        try:
+            service.guard.check_host(dict(scope.get("headers", ())))
+        except Refusal as refusal:
+            status, problem = native.problem(refusal)
+            return JSONResponse(problem, status)
+        return app
+
+    if not settings.cors_origins:
+        return dispatch
+    return CORSMiddleware(dispatch, settings.cors_origins, allow_methods=["GET", "POST"], allow_headers=["*"])
 
 
 def _policy(page: str) -> str:

@@ -1,5 +1,6 @@
 """The discovery document, from which Google's clients build themselves."""
 
+import functools
 from typing import Any
 
 import msgspec
@@ -14,9 +15,6 @@ _PARAMETERS = "key alt fields prettyPrint quotaUser callback access_token oauth_
 
 
 def document(root_url: str) -> dict[str, Any]:
-    _, schemas = msgspec.json.schema_components(
-        [kind for pair in _METHODS.values() for kind in pair], ref_template="{name}"
-    )
     methods = {
         name: {
             "id": f"commentanalyzer.comments.{name}",
@@ -46,9 +44,16 @@ def document(root_url: str) -> dict[str, Any]:
             name: {"type": "boolean" if name == "prettyPrint" else "string", "location": "query"}
             for name in _PARAMETERS.split()
         },
-        "schemas": {name: {"id": name, **_plain(schema)} for name, schema in schemas.items()},
+        "schemas": _schemas(),
         "resources": {"comments": {"methods": methods}},
     }
+
+
+@functools.cache
+def _schemas() -> dict[str, Any]:
+    kinds = [kind for pair in _METHODS.values() for kind in pair]
+    _, schemas = msgspec.json.schema_components(kinds, ref_template="{name}")
+    return {name: {"id": name, **_plain(schema)} for name, schema in schemas.items()}
 
 
 def _plain(schema: dict[str, Any]) -> dict[str, Any]:

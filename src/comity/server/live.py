@@ -11,7 +11,7 @@ from comity.errors import ComityError, ModelFileError
 from comity.model.model import Model, load
 from comity.server.options import ServerOptions
 
-_log = logging.getLogger("uvicorn.error")
+_log = logging.getLogger(__name__)
 
 
 class Served(NamedTuple):
@@ -21,6 +21,8 @@ class Served(NamedTuple):
     attributes: dict[str, str]
     """Perspective's name for each label."""
     with_thresholds: Callable[[tuple[tuple[str, float], ...]], Model]
+    is_slow: bool
+    """Whether even one short text is too much work for the event loop."""
 
 
 def attribute_name(label: str) -> str:
@@ -73,4 +75,5 @@ class LiveModel:
         if self._last_good and source != self._last_good:
             bare.save(self._last_good)
         ruled = functools.lru_cache(32)(lambda thresholds: model.with_rules(thresholds=dict(thresholds)))
-        return Served(model, {attribute_name(label): label for label in model.labels}, ruled)
+        attributes = {attribute_name(label): label for label in model.labels}
+        return Served(model, attributes, ruled, is_slow=model.scorer.kind == "transformer")

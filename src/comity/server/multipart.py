@@ -1,30 +1,38 @@
 """Google's batch format: HTTP requests as the parts of a multipart/mixed body."""
 
-import json
 import re
 import secrets
 from collections.abc import Iterable
 from email.message import Message
 from http import HTTPStatus
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from comity.server.options import MAX_BATCH
 from comity.server.requests import Refusal
 
+_MAX_LINE_BYTES = 4096
 _BLANK_LINE = re.compile(rb"\r?\n\r?\n")
 _CONTENT_ID = re.compile(rb"^content-id:((?:.*)(?:\n[ \t].*)*)", re.IGNORECASE | re.MULTILINE)
 
 
 class Part(NamedTuple):
     content_id: bytes
-    method: str
-    target: str
+    method: bytes
+    target: bytes
     body: bytes
 
 
-def split(content_type: str, body: bytes) -> list[Part]:
+def first_query(start: bytes | bytearray) -> bytes | None:
+    """The query string of the first request, if the start of a body reaches that far."""
+    line = start.find(b"\nPOST ")
+    if line < 0 or (end := start.find(b"\n", line + 1)) < 0:
+        return None
+    return _request_line(bytes(start[line:end]))[1].partition(b"?")[2]
+
+
+def split(content_type: bytes, body: bytes) -> list[Part]:
     header = Message()
-    header["content-type"] = content_type
+    header["content-type"] = content_type.decode("latin-1")
     boundary = header.get_boundary() if header.get_content_type() == "multipart/mixed" else None
     if not boundary:
         raise Refusal(400, "A batch must be multipart/mixed, with a boundary.")
@@ -39,21 +47,26 @@ def split(content_type: str, body: bytes) -> list[Part]:
 
 def _part(section: bytes) -> Part:
     outer, inner, body = [*_BLANK_LINE.split(section, 2), b"", b""][:3]
-    method, target = [*inner.decode("latin-1").split(maxsplit=2), "", ""][:2]
+    method, target = _request_line(inner)
     found = _CONTENT_ID.search(outer)
     # Unfolded, so that nothing in an id can start a header of its own in the answer.
     return Part(b" ".join(found[1].split()).strip(b"<>") if found else b"", method, target, body)
 
 
-def join(answers: Iterable[tuple[Part, int, dict[str, Any]]]) -> tuple[bytes, str]:
+def _request_line(request: bytes) -> list[bytes]:
+    """The method and the target."""
+    return [*request[:_MAX_LINE_BYTES].split(maxsplit=2), b"", b""][:2]
+
+
+def join(answers: Iterable[tuple[Part, int, bytes]]) -> tuple[bytes, bytes]:
     """The body of the response, and its content type."""
     boundary, sections = f"batch_{secrets.token_hex(16)}", []
-    for part, status, answer in answers:
-        body = json.dumps(answer)
+    for part, status, body in answers:
         content_id = f"Content-ID: <response-{part.content_id.decode('latin-1')}>\r\n" if part.content_id else ""
-        sections.append(
+        head = (
             f"--{boundary}\r\nContent-Type: application/http\r\n{content_id}\r\n"
             f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nContent-Type: application/json; charset=UTF-8\r\n"
-            f"Content-Length: {len(body)}\r\n\r\n{body}\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n"
         )
-    return f"{''.join(sections)}--{boundary}--\r\n".encode("latin-1"), f"multipart/mixed; boundary={boundary}"
+        sections += [head.encode("latin-1"), body, b"\r\n"]
+    return b"".join([*sections, f"--{boundary}--\r\n".encode()]), f"multipart/mixed; boundary={boundary}".encode()

@@ -10,11 +10,12 @@ from comity.errors import SettingsError
 from comity.model import explanation
 from comity.model.decision import ClassDecision, Decision
 from comity.model.verdict import Verdict
-from comity.server.options import MAX_BATCH
-from comity.server.requests import Call, Refusal
+from comity.server.options import MAX_BATCH, MAX_SPANS
+from comity.server.requests import Call, Refusal, check_shape, decoded
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Body = TypeVar("Body")
+_MAX_TEXTS_ON_LOOP = 16
 
 
 class CheckRequest(Struct, forbid_unknown_fields=True):
@@ -26,7 +27,7 @@ class CheckRequest(Struct, forbid_unknown_fields=True):
     explain: Annotated[bool, Meta(description="Whether to give `spans` and `redacted`.")] = True
 
 
-class Span(Struct):
+class Span(Struct, gc=False):
     """Offsets count Unicode code points; `end` is excluded."""
 
     start: int
@@ -69,7 +70,7 @@ class Problem(Struct):
 
 
 def check(call: Call) -> dict[str, Any]:
-    request, model = _parsed(call, CheckRequest), call.served.model
+    request, model, metrics = _parsed(call, CheckRequest), call.served.model, call.service.metrics
     if request.thresholds:
         try:
             model = call.served.with_thresholds(tuple(request.thresholds.items()))
@@ -77,18 +78,28 @@ def check(call: Call) -> dict[str, Any]:
             raise Refusal(422, str(error)) from None
     if (request.text is None) == (request.texts is None):
         raise Refusal(422, "Give either `text` or `texts`.")
-    if request.texts is not None:
-        verdicts = model.check_many(request.texts, threads=1, spans=request.explain)
-        return {"results": list(map(_result, request.texts, verdicts, verdicts.spans or repeat(None)))}
-    if request.explain:
-        return _result(request.text, *model.check_with_spans(request.text))
-    return _result(request.text, model.check(request.text), None)
+    if request.texts is None:
+        verdict, spans = model.check_with_spans(request.text) if request.explain else (model.check(request.text), None)
+        metrics.judged(verdict)
+        return _result(request.text, verdict, spans)
+    if len(request.texts) > _MAX_TEXTS_ON_LOOP:
+        call.leave_loop()
+    verdicts = model.check_many(request.texts, threads=1, spans=request.explain)
+    metrics.judged_many(verdicts)
+    limit = MAX_SPANS // len(verdicts) if sum(map(len, verdicts.spans or ())) > MAX_SPANS else MAX_SPANS
+    return {"results": list(map(_result, request.texts, verdicts, verdicts.spans or repeat(None), repeat(limit)))}
 
 
-def _result(text: str | None, verdict: Verdict, spans: list[explanation.Span] | None) -> dict[str, Any]:
+def _result(
+    text: str | None, verdict: Verdict, spans: list[explanation.Span] | None, limit: int = MAX_SPANS
+) -> dict[str, Any]:
+    """From the `limit`th span on, they are given as one. The text is redacted exactly all the same."""
     result = verdict.to_json()
     if spans is not None:
-        result["spans"] = [span._asdict() for span in spans]
+        result["spans"] = [Span(*span) for span in spans[:limit]]
+        if len(spans) > limit:
+            rest = spans[limit - 1 :]
+            result["spans"][-1] = Span(rest[0].start, rest[-1].end, sum(span.weight for span in rest))
         result["redacted"] = explanation.redacted(text, spans) if text and spans else text
     return result
 
@@ -122,8 +133,13 @@ def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, floa
 
 
 def _parsed(call: Call, kind: type[Body]) -> Body:
+    check_shape(call.body)
     try:
-        return msgspec.convert(call.json(), kind)
+        return msgspec.json.decode(call.body, type=kind)
+    except (ValueError, msgspec.DecodeError):
+        value = decoded(call.body)
+    try:
+        return msgspec.convert(value, kind)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Refusal(422, str(error)) from None
 

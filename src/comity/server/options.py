@@ -1,27 +1,49 @@
 """The server's settings and limits."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from comity.errors import SettingsError
 
+MAX_HEADER_BYTES = 32 * 2**10
 MAX_BODY_BYTES = 4 * 2**20
+MAX_ANSWER_BYTES = 16 * 2**20
 MAX_BATCH = 1000
 MAX_JSON_DEPTH = 32
+MAX_JSON_VALUES = 50_000
 MAX_PERSPECTIVE_BYTES = 20_480
+MAX_SPANS = 100_000
+"""In an answer of /v1/check."""
+MAX_SPAN_SCORES = 6 * MAX_BATCH
+"""In an answer of analyze, over all its attributes."""
+
+SMALL_BYTES = 4096
+"""A body up to this size needs no room in its caller's account, and no turn."""
 MAX_WAITING = 64
-"""Large requests that may wait for their turn in one worker."""
+"""Large requests of one key that may wait for their turn in one worker."""
+MAX_HELD_BYTES = 96 * 2**20
+"""Bodies and answers under way in one worker. One key may hold half."""
+
+IDLE_SECONDS = 75
+"""To send a request's headers, counted from the last answer. Proxies reuse a connection for up to a minute."""
+SHUTDOWN_SECONDS = 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class ServerOptions:
     """`rules` are the arguments of `Model.with_rules`. `scratch` is a folder that the workers share."""
 
     model: str = "default"
     rules: dict[str, Any] = field(default_factory=dict)
     keys: tuple[str, ...] = ()
+    no_auth: bool = False
     feedback: str | None = None
     public_url: str | None = None
+    allowed_hosts: tuple[str, ...] = ()
+    cors_origins: tuple[str, ...] = ()
+    drop_unknown_attributes: bool = False
+    timeout: int = 20
     scratch: str | None = None
 
     def __post_init__(self) -> None:
@@ -29,3 +51,11 @@ class ServerOptions:
             raise SettingsError("An API key cannot be empty.")
         if self.public_url and not self.public_url.startswith(("http://", "https://")):
             raise SettingsError(f"The public URL must start with http:// or https://; got {self.public_url!r}.")
+        for name in self.allowed_hosts:
+            if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+                raise SettingsError(f"--allow-host takes a name with no port, such as comity.internal; got {name!r}.")
+        for origin in self.cors_origins:
+            if not re.fullmatch(r"[a-z][a-z+-]*://[\w.:\[\]-]+", origin, re.ASCII):
+                raise SettingsError(
+                    f"--cors-origin takes a site with no path, such as https://forum.example; got {origin!r}."
+                )

@@ -1,25 +1,31 @@
 """The Perspective API's analyze and suggestscore methods. Clients match on these names and messages."""
 
 import re
-from itertools import accumulate
 from typing import Annotated, Any, TypeVar
 
 import msgspec
+import numpy as np
 from msgspec import Meta, Struct
 
-from comity.model.decision import ClassDecision
-from comity.model.model import Model
-from comity.server.live import Served, attribute_name
+from comity.model import views
+from comity.model.decision import NOT_JUDGED, ClassDecision
+from comity.model.pipeline import Pipeline, Reading
+from comity.server.live import attribute_name
 from comity.server.native import storable_labels
-from comity.server.options import MAX_BATCH, MAX_PERSPECTIVE_BYTES
-from comity.server.requests import Call, Refusal
+from comity.server.options import MAX_BATCH, MAX_PERSPECTIVE_BYTES, MAX_SPAN_SCORES
+from comity.server.requests import Call, Refusal, check_shape, decoded
+from comity.text.packing import character_offsets, pack_one
 
+Spans = list[tuple[int, int, dict[str, float]]]
 Body = TypeVar("Body")
 _VERSION_SUFFIX = re.compile(r"(_EXPERIMENTAL|_FAST)?(@\d+)?$")
-_UNUSUAL = re.compile(rb"_[a-z]|null")
+_SNAKE_CASE = re.compile(rb"_[a-z]")
 _ATTRIBUTE_MAPS = ("requestedAttributes", "attributeScores")
 _STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 503: "UNAVAILABLE"}
 _UNDETERMINED = "und"
+_UNSUPPORTED = "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"
+_MAX_SCORES_ON_LOOP = 200
+_MAX_SPAN_OVERLAP = 16
 
 
 class Message(Struct, rename="camel"):
@@ -95,40 +101,58 @@ class SuggestCommentScoreResponse(Message):
     client_token: str | None = None
 
 
+_DEFAULTS = AttributeParameters()
+
+
 def analyze(call: Call) -> dict[str, Any]:
     request, model = _parsed(call, AnalyzeCommentRequest), call.served.model
-    text, codes = _text_of(request), model.languages
+    text, may_drop = _text_of(request), request.drop_unsupported_attributes
     if not request.requested_attributes:
         raise Refusal(400, "Missing requested_attributes", "NO_REQUESTED_ATTRIBUTES")
-    labels = _labels(call.served, request.requested_attributes, request.drop_unsupported_attributes)
-    verdict = model.check(text)
+    labels = _labels(call, request.requested_attributes, may_drop)
+    reading = model.pipeline.read(pack_one(text))
+    verdict = views.verdict(model.pipeline, reading)
     detected = [verdict.language or _UNDETERMINED]
-    foreign = [language for language in request.languages if codes and _code(language) not in codes]
-    if foreign or not verdict.judged:
-        if not request.drop_unsupported_attributes:
-            raise _unsupported(next(iter(labels)), foreign, detected)
+    foreign = _foreign(request.languages, model.languages) if request.languages else []
+    # A blocked word is the operator's ruling, and holds in any language.
+    is_refused = not verdict.judged or (bool(foreign) and reading.parsed.blocked is None)
+
+    if request.span_annotations and labels and not is_refused:
+        spans = _span_scores(call, model.pipeline, reading, text, len(labels))
+    else:
+        spans = [(0, _units(text), verdict.scores)]
+    call.service.metrics.judged(verdict)
+    if is_refused and not may_drop:
+        raise _unsupported(next(iter(labels)), foreign, detected)
+    if is_refused or not labels:
+        call.service.metrics.refusals.labels("analyze", _UNSUPPORTED if is_refused else "INVALID_REQUEST").inc()
         labels = {}
 
-    spans = [(0, _units(text), verdict.scores)]
-    if request.span_annotations and labels:
-        spans = _span_scores(model, text)
     results = {}
     for name, label in labels.items():
-        parameters = request.requested_attributes[name] or AttributeParameters()
-        _check_type(parameters.score_type)
-        least, result = parameters.score_threshold, {}
-        if kept := [
-            {"begin": begin, "end": end, "score": _score(scores[label])}
-            for begin, end, scores in spans
-            if scores[label] >= least
-        ]:
-            result["spanScores"] = kept
-        if verdict.scores[label] >= least:
-            result["summaryScore"] = _score(verdict.scores[label])  # type: ignore[assignment]
-        if result:
+        if result := _attribute_scores(request.requested_attributes[name] or _DEFAULTS, label, verdict.scores, spans):
             results[name] = result
-    answer = {"attributeScores": results, "languages": request.languages or detected, "detectedLanguages": detected}
-    return _without_blanks(answer | {"clientToken": request.client_token})
+    answer: dict[str, Any] = {"attributeScores": results} if results else {}
+    answer["languages"], answer["detectedLanguages"] = request.languages or detected, detected
+    if request.client_token:
+        answer["clientToken"] = request.client_token
+    return answer
+
+
+def _attribute_scores(
+    parameters: AttributeParameters, label: str, summary: dict[str, float], spans: Spans
+) -> dict[str, Any]:
+    _check_type(parameters.score_type)
+    least = parameters.score_threshold
+    kept = [
+        {"begin": begin, "end": end, "score": _score(scores[label])}
+        for begin, end, scores in spans
+        if scores[label] >= least
+    ]
+    result: dict[str, Any] = {"spanScores": kept} if kept else {}
+    if summary[label] >= least:
+        result["summaryScore"] = _score(summary[label])
+    return result
 
 
 def suggest(call: Call) -> dict[str, Any]:
@@ -139,7 +163,7 @@ def suggest(call: Call) -> dict[str, Any]:
     if sum(len(scores.span_scores) for scores in request.attribute_scores.values()) > MAX_BATCH:
         raise Refusal(400, f"A suggestion can have at most {MAX_BATCH} spans.")
     by_text: dict[str, dict[str, float]] = {}
-    for name, label in _labels(call.served, request.attribute_scores, False).items():
+    for name, label in _labels(call, request.attribute_scores, False).items():
         scores = request.attribute_scores[name]
         parts = [(_span_text(text, span), span.score) for span in scores.span_scores]
         parts += [(text, scores.summary_score)] if scores.summary_score else []
@@ -148,12 +172,17 @@ def suggest(call: Call) -> dict[str, Any]:
         for part, score in parts:
             _check_type(score.type)
             by_text.setdefault(part, {})[label] = score.value
+    if sum(map(len, by_text)) > _MAX_SPAN_OVERLAP * len(text):
+        raise Refusal(400, f"The spans of a suggestion can cover the comment at most {_MAX_SPAN_OVERLAP} times.")
     entries = {part: storable_labels(model.decision, labels) for part, labels in by_text.items()}
     store.add(entries, exclusive=isinstance(model.decision, ClassDecision), community=request.community_id)
     detected = [model.check(text).language or _UNDETERMINED]
-    return _without_blanks(
-        {"detectedLanguages": detected, "requestedLanguages": request.languages, "clientToken": request.client_token}
-    )
+    answer = {
+        "detectedLanguages": detected,
+        "requestedLanguages": request.languages,
+        "clientToken": request.client_token,
+    }
+    return {name: value for name, value in answer.items() if value}
 
 
 def problem(refusal: Refusal) -> tuple[int, dict[str, Any]]:
@@ -169,28 +198,35 @@ def problem(refusal: Refusal) -> tuple[int, dict[str, Any]]:
 
 
 def _parsed(call: Call, kind: type[Body]) -> Body:
+    """Not strict, since real clients send "true" for true. Google also took JSON5, and its quickstart sends that."""
+    check_shape(call.body)
+    if not _SNAKE_CASE.search(call.body):
+        try:
+            return msgspec.json.decode(call.body, type=kind, strict=False)
+        except (ValueError, msgspec.DecodeError):
+            pass
     try:
-        # Not strict: real clients send "true" for true.
-        return msgspec.convert(
-            _camel_cased(call.json()) if _UNUSUAL.search(call.body) else call.json(), kind, strict=False
-        )
+        return msgspec.convert(_camel_cased(decoded(call.body, json5=True)), kind, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise Refusal(400, f"Invalid JSON payload received. {error}") from None
 
 
 def _camel_cased(value: Any, are_names: bool = False) -> Any:
-    """Fields by their camel-case names, less the null ones. Attribute names stay as they are."""
+    """Fields by their camel-case names, less the blank ones. Attribute names stay as they are.
+
+    PHP writes an empty object as [].
+    """
     if type(value) is list:
         return [_camel_cased(item) for item in value]
     if type(value) is not dict:
         return value
     if are_names:
-        return {name: _camel_cased(item) for name, item in value.items()}
+        return {name: {} if item == [] else _camel_cased(item) for name, item in value.items()}
     fields = (
         (re.sub(r"_([a-z])", lambda match: match[1].upper(), name) if "_" in name else name, item)
         for name, item in value.items()
     )
-    return {name: _camel_cased(item, name in _ATTRIBUTE_MAPS) for name, item in fields if item is not None}
+    return {name: _camel_cased(item, name in _ATTRIBUTE_MAPS) for name, item in fields if item not in (None, [])}
 
 
 def _text_of(request: CommentRequest) -> str:
@@ -212,19 +248,23 @@ def _text_of(request: CommentRequest) -> str:
     return comment.text
 
 
-def _labels(served: Served, names: dict[str, Any], drop_unknown: bool) -> dict[str, str]:
+def _labels(call: Call, names: dict[str, Any], may_drop: bool) -> dict[str, str]:
+    """The label for each attribute. Unless the caller asks for it, an answer never leaves out all of them."""
     if len(names) > 100:
         raise Refusal(400, "A request can name at most 100 attributes.")
-    labels = {}
+    labels, known = {}, call.served.attributes
     for name in names:
-        label = served.attributes.get(name) or served.attributes.get(
-            _VERSION_SUFFIX.sub("", attribute_name(name[:200]))
-        )
-        if label:
+        if label := known.get(name) or known.get(_VERSION_SUFFIX.sub("", attribute_name(name[:200]))):
             labels[name] = label
-        elif not drop_unknown:
-            raise Refusal(400, f"Unknown requested attribute: {name[:200]}")
+        elif not (may_drop or call.service.settings.drop_unknown_attributes):
+            raise _unknown(name, "To leave it out of answers, start the server with --drop-unknown-attributes.")
+    if not (labels or may_drop):
+        raise _unknown(next(iter(names)), f"Ask for at least one of: {', '.join(known)}.")
     return labels
+
+
+def _unknown(name: str, remedy: str) -> Refusal:
+    return Refusal(400, f"Unknown requested attribute: {name[:200]}. {remedy}")
 
 
 def _unsupported(attribute: str, requested: list[str], detected: list[str]) -> Refusal:
@@ -232,9 +272,7 @@ def _unsupported(attribute: str, requested: list[str], detected: list[str]) -> R
         {"requestedLanguages": requested} if requested else {"detectedLanguages": detected}
     )
     message = f"Attribute {attribute} does not support request languages: {', '.join(requested or detected)}"
-    return Refusal(
-        400, message, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", {"languageNotSupportedByAttributeError": detail}
-    )
+    return Refusal(400, message, _UNSUPPORTED, {"languageNotSupportedByAttributeError": detail})
 
 
 def _check_type(score_type: str) -> None:
@@ -242,21 +280,27 @@ def _check_type(score_type: str) -> None:
         raise Refusal(400, "Only the score type PROBABILITY is supported.")
 
 
-def _code(language: str) -> str:
-    return language.lower().replace("_", "-").split("-")[0]
+def _foreign(requested: list[str], codes: list[str]) -> list[str]:
+    return [name for name in requested if codes and name.lower().replace("_", "-").split("-")[0] not in codes]
 
 
-def _span_scores(model: Model, text: str) -> list[tuple[int, int, dict[str, float]]]:
+def _span_scores(call: Call, pipeline: Pipeline, reading: Reading, text: str, attributes: int) -> Spans:
     """The passages that the model can read. Past a limit the rest are one span, with their highest scores."""
-    units = (
-        range(len(text) + 1) if text.isascii() else [0, *accumulate(1 + (character > "\uffff") for character in text)]
-    )
-    spans = [(units[each.start], units[each.end], each.scores) for each in model.passages(text) if each.judged]
-    if len(spans) > MAX_BATCH:
-        rest = spans[MAX_BATCH - 1 :]
-        highest = {label: max(scores[label] for _, _, scores in rest) for label in model.labels}
-        spans[MAX_BATCH - 1 :] = [(rest[0][0], rest[-1][1], highest)]
-    return spans
+    passages, decided = pipeline.by_passages(reading)
+    is_judged, limit = decided.choices != NOT_JUDGED, min(MAX_BATCH, MAX_SPAN_SCORES // attributes)
+    scores = decided.scores[is_judged]
+    if len(scores) * attributes > _MAX_SCORES_ON_LOOP:
+        call.leave_loop()
+    places = character_offsets(text, passages.byte_ranges(reading.parsed.tokens))[is_judged]
+    if not text.isascii():
+        is_pair = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4") > 0xFFFF
+        places = places + np.append(0, is_pair.cumsum())[places]
+    if len(scores) > limit:
+        places[limit - 1, 1], scores[limit - 1] = places[-1, 1], scores[limit - 1 :].max(axis=0)
+    return [
+        (begin, end, dict(zip(pipeline.decision.labels, row, strict=True)))
+        for (begin, end), row in zip(places[:limit].tolist(), scores[:limit].tolist(), strict=True)
+    ]
 
 
 def _span_text(text: str, span: SpanScore) -> str:
@@ -271,7 +315,3 @@ def _units(text: str) -> int:
 
 def _score(value: float) -> dict[str, Any]:
     return {"value": value, "type": "PROBABILITY"}
-
-
-def _without_blanks(answer: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in answer.items() if value}

@@ -1,23 +1,27 @@
-"""What both APIs do with a request before the work: limits, JSON, keys and origin."""
+"""What both APIs' handlers are given, and what they raise."""
 
 import contextlib
-import hashlib
-import hmac
-import ipaddress
 import json
-import re
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urlsplit
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 import numpy as np
+import pyjson5
 
-from comity.review.store import FeedbackStore
-from comity.server.live import Served
-from comity.server.options import MAX_JSON_DEPTH, ServerOptions
+from comity.server.options import MAX_JSON_DEPTH, MAX_JSON_VALUES
 
-_ESCAPE = re.compile(rb"\\.", re.DOTALL)
+if TYPE_CHECKING:
+    from comity.review.store import FeedbackStore
+    from comity.server.live import Served
+    from comity.server.service import Service
+
+Headers = Mapping[bytes, bytes]
+# The limit on values cannot see through JSON5's quotes and comments, so size stands in for it.
+_MAX_JSON5_BYTES = 2**17
+_IS_STRUCTURE = np.array([byte in b"[{,}]" for byte in range(256)])
+_STEPS = np.array([(byte in b"[{") - (byte in b"}]") for byte in range(256)])
 
 
 class Refusal(Exception):
@@ -30,84 +34,67 @@ class Refusal(Exception):
         self.status, self.message, self.kind, self.detail = status, message, kind, detail or {}
 
 
-class Call(NamedTuple):
+class NeedsTurn(Exception):
+    """A small body asks for more work than the event loop can spare, so its handler starts again on a thread."""
+
+
+@dataclass(slots=True)
+class Call:
     """All that a handler may use."""
 
     body: bytes
-    query: str
-    headers: Mapping[str, str]
-    served: Served
-    guard: "Guard"
-    store: FeedbackStore | None
+    query: bytes
+    headers: Headers
+    served: "Served"
+    service: "Service"
+    is_on_loop: bool = False
 
-    def json(self) -> Any:
-        body = self.body
-        if body.count(b"{") + body.count(b"[") > MAX_JSON_DEPTH and _depth(body) > MAX_JSON_DEPTH:
-            raise Refusal(400, f"The JSON is nested more than {MAX_JSON_DEPTH} levels deep.")
-        with contextlib.suppress(ValueError, msgspec.DecodeError):
-            return msgspec.json.decode(body)
-        try:
-            # Python's parser is slower, but takes the half of an emoji that is left when a client cuts a text short.
-            return json.loads(body.decode("utf-8-sig"))
-        except ValueError:
-            raise Refusal(400, "The body is not valid JSON in UTF-8.") from None
+    def leave_loop(self) -> None:
+        """Call this before long work, and before anything that must not happen twice."""
+        if self.is_on_loop:
+            raise NeedsTurn
 
-    def feedback_store(self) -> FeedbackStore:
-        self.guard.check_origin(self.headers)
-        if self.store is None:
+    def feedback_store(self) -> "FeedbackStore":
+        self.service.guard.check_origin(self.headers)
+        if self.service.store is None:
             raise Refusal(
                 409, "Feedback is off, so nothing was stored. Start the server with --feedback FILE.", "FEEDBACK_OFF"
             )
-        return self.store
+        return self.service.store
 
 
-def _depth(body: bytes) -> int:
-    data = np.frombuffer(_ESCAPE.sub(b"", body), np.uint8)
-    outside = data[~np.logical_xor.accumulate(data == ord('"'))] | 0x20  # square brackets become curly
-    brackets = outside[(outside == ord("{")) | (outside == ord("}"))]
-    return int(np.where(brackets == ord("{"), 1, -1).cumsum().max(initial=0))
+def check_shape(body: bytes) -> None:
+    """Refuse JSON that would cost far more to parse than its size suggests."""
+    if body.count(b"{") + body.count(b"[") <= MAX_JSON_DEPTH and body.count(b",") < MAX_JSON_VALUES:
+        return
+    data = np.frombuffer(body.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
+    outside = data[~np.logical_xor.accumulate(data == ord('"'))]
+    steps = _STEPS.take(outside[_IS_STRUCTURE[outside]][: 2 * MAX_JSON_VALUES + 1])
+    if steps.cumsum().max(initial=0) > MAX_JSON_DEPTH:
+        raise Refusal(400, f"The JSON is nested more than {MAX_JSON_DEPTH} levels deep.")
+    if np.count_nonzero(steps >= 0) > MAX_JSON_VALUES:
+        raise Refusal(400, f"The JSON has more than {MAX_JSON_VALUES:,} values.")
 
 
-class Guard:
-    def __init__(self, settings: ServerOptions) -> None:
-        self._keys = list(_digests(settings.keys))
-        self._public_host = urlsplit(settings.public_url or "").netloc
-
-    def check_key(self, query: str, headers: Mapping[str, str]) -> None:
-        """With no keys configured any is accepted, since Perspective's clients always send one."""
-        if not self._keys:
-            return
-        scheme, _, token = headers.get("authorization", "").partition(" ")
-        offered = [
-            *parse_qs(query).get("key", [])[:1],
-            headers.get("x-goog-api-key"),
-            token if scheme.lower() == "bearer" else None,
-        ]
-        if not any(offered):
-            raise Refusal(401, "The request is missing a valid API key.", "API_KEY_MISSING")
-        # Digests have one length and every pair is compared, so timing tells nothing about any key.
-        if not sum(
-            hmac.compare_digest(digest, key) for digest in _digests(filter(None, offered)) for key in self._keys
-        ):
-            raise Refusal(401, "API key not valid. Please pass a valid API key.", "API_KEY_INVALID")
-
-    def check_origin(self, headers: Mapping[str, str]) -> None:
-        """Browsers name the site that a POST comes from. Other clients send no Origin."""
-        if "origin" not in headers:
-            return
-        site = headers["origin"].partition("://")[2]
-        # A site can point its own name at this machine, so a matching Host counts only if it is no such name.
-        if not site or not (site == self._public_host or (site == headers.get("host") and _is_local_name(site))):
-            raise Refusal(403, "A page on another site cannot post feedback.", "CROSS_SITE")
-
-
-def _digests(keys: Iterable[str]) -> Iterable[bytes]:
-    return (hashlib.sha256(key.encode(errors="replace")).digest() for key in keys)
-
-
-def _is_local_name(site: str) -> bool:
+def decoded(body: bytes, *, json5: bool = False) -> Any:
+    """The value of a body that has passed `check_shape`."""
+    with contextlib.suppress(ValueError, msgspec.DecodeError):
+        return msgspec.json.decode(body)
     try:
-        name = urlsplit(f"//{site}").hostname or ""
-        return name == "localhost" or bool(ipaddress.ip_address(name))
-    except ValueError:
-        return False
+        text = body.decode("utf-8-sig")
+        try:
+            # Python's parser is slower, but takes the half of an emoji that is left when a client cuts a text short.
+            return json.loads(text)
+        except ValueError:
+            if not json5 or len(body) > _MAX_JSON5_BYTES:
+                raise
+            return pyjson5.decode(text, maxdepth=MAX_JSON_DEPTH)
+    except (ValueError, pyjson5.Json5Exception):
+        raise Refusal(400, "The body is not valid JSON in UTF-8.") from None
+
+
+def encoded(answer: Any) -> bytes:
+    try:
+        return msgspec.json.encode(answer)
+    except UnicodeEncodeError:  # half an emoji, which only an escape can carry
+        return json.dumps(answer, default=msgspec.structs.asdict).encode()

@@ -1,29 +1,33 @@
-"""The path of a request: read within limits, check the key, do the work in the right place, answer."""
+"""The path of a request: check the caller, read within limits, do the work in the right place, answer."""
 
 import asyncio
-import json
 import logging
 import time
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import msgspec
-from starlette.responses import Response
-from starlette.types import Receive, Scope
+from starlette.types import Receive, Scope, Send
 
 from comity.errors import DataError
 from comity.review.store import FeedbackStore
 from comity.server import multipart, native, perspective
+from comity.server.exchange import Account, Clock, Exchange
+from comity.server.guard import Guard
 from comity.server.live import LiveModel
 from comity.server.metrics import Metrics
-from comity.server.options import MAX_BODY_BYTES, MAX_WAITING, ServerOptions
-from comity.server.requests import Call, Guard, Refusal
+from comity.server.options import MAX_ANSWER_BYTES, MAX_HELD_BYTES, MAX_WAITING, SMALL_BYTES, ServerOptions
+from comity.server.requests import Call, Headers, NeedsTurn, Refusal, encoded
 
-_SMALL_BODY = 4096
-_RELOAD_SECONDS = 1.0
-_log = logging.getLogger("uvicorn.error")
+Answer = tuple[int, bytes, bytes]
+"""Status, body and content type."""
+_JSON = b"application/json"
+_TICK_SECONDS = 1.0
+# Room for a first part whose id is a whole comment, escaped, as HELM's are.
+_MAX_BYTES_BEFORE_KEY = 2**17
+_log = logging.getLogger(__name__)
 
 
 class Route(NamedTuple):
@@ -41,35 +45,48 @@ SUGGEST = Route("suggestscore", perspective.suggest, perspective.problem, writes
 
 class Service:
     def __init__(self, settings: ServerOptions) -> None:
-        self.live, self.guard, self.metrics = LiveModel(settings), Guard(settings), Metrics()
+        self.settings, self.live, self.guard, self.metrics = settings, LiveModel(settings), Guard(settings), Metrics()
         self.store = FeedbackStore(settings.feedback) if settings.feedback else None
-        self.batch = Route("batch", self._batch, perspective.problem, writes=True)
+        self.batch = Route("batch", self._batch, perspective.problem)
         # Small requests are answered on the event loop, where they cost less than a hop to a thread.
         self._large, self._writing = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
-        self._waiting = 0
+        self._clock, everyone = Clock(settings.timeout), Account(MAX_HELD_BYTES)
+        self._accounts = [Account(MAX_HELD_BYTES // 2, everyone) for _ in settings.keys or [None]]
+        self._strangers = Account(MAX_HELD_BYTES // 8)
 
-    async def answer(self, route: Route, scope: Scope, receive: Receive) -> Response:
-        started = time.perf_counter()
+    async def serve(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
+        query, headers = scope["query_string"], dict(scope["headers"])
+        exchange = Exchange(headers, receive, send, self._clock)
         try:
-            query = scope["query_string"].decode("latin-1")
-            headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in scope["headers"]}
-            if route is not self.batch:  # there, each part brings its own key
-                self.guard.check_key(query, headers)
-            call = Call(await _body(receive, headers), query, headers, self.live.served, self.guard, self.store)
-            if len(call.body) > _SMALL_BODY or call.served.model.scorer.kind == "transformer":
-                response = await self._in_turn(route, call)
-            elif route.writes:
-                response = await asyncio.get_running_loop().run_in_executor(self._writing, self._respond, route, call)
-            else:
-                response = self._respond(route, call)
-        except Refusal as refusal:
-            response = _json(*self._refuse(route, refusal))
-        self.metrics.answered(route.name, response.status_code, time.perf_counter() - started)
-        return response
+            try:
+                self.guard.check_host(headers)
+                if route is self.batch:
+                    account = self._accounts[await self._batch_caller(exchange, query, headers)]
+                else:
+                    account = self._accounts[self.guard.caller(query, headers)]
+                while not exchange.is_read:
+                    await exchange.read_more(account)
+                exchange.body = bytes(exchange.body)
+                call = Call(exchange.body, query, headers, self.live.served, self)
+                answer = self._at_once(route, call) or await self._on_thread(route, call, exchange, account)
+            except Refusal as refusal:
+                answer = self._refuse(route, refusal)
+            self.metrics.answered(route.name, answer[0], time.perf_counter() - exchange.started)
+            await exchange.answer(*answer)
+            if not exchange.is_read:
+                await exchange.discard_rest()
+        finally:
+            exchange.release()
+
+    async def keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            self._clock.tick()
+            self.metrics.flush()
 
     async def watch_model(self) -> None:
         while True:
-            await asyncio.sleep(_RELOAD_SECONDS)
+            await asyncio.sleep(_TICK_SECONDS)
             if (swapped := await asyncio.to_thread(self.live.refresh)) is not None:
                 self.metrics.reloads.labels("swapped" if swapped else "rejected").inc()
 
@@ -79,22 +96,52 @@ class Service:
         if self.store:
             self.store.close()
 
-    async def _in_turn(self, route: Route, call: Call) -> Response:
-        if self._waiting >= MAX_WAITING:
+    async def _batch_caller(self, exchange: Exchange, query: bytes, headers: Headers) -> int:
+        """Google's clients put their key in each part alone, so read as far as the first part's, and no further."""
+        try:
+            return self.guard.caller(query, headers)
+        except Refusal:
+            while (inner := multipart.first_query(exchange.body)) is None:
+                if exchange.is_read or len(exchange.body) > _MAX_BYTES_BEFORE_KEY:
+                    raise
+                await exchange.read_more(self._strangers)
+        return self.guard.caller(inner + b"&" + query, headers)
+
+    def _at_once(self, route: Route, call: Call) -> Answer | None:
+        if route.writes or len(call.body) > SMALL_BYTES or call.served.is_slow:
+            return None
+        call.is_on_loop = True
+        try:
+            return self._respond(route, call)
+        except NeedsTurn:
+            call.is_on_loop = False
+            return None
+
+    async def _on_thread(self, route: Route, call: Call, exchange: Exchange, account: Account) -> Answer:
+        loop = asyncio.get_running_loop()
+        if route.writes and len(call.body) <= SMALL_BYTES and not call.served.is_slow:
+            return await loop.run_in_executor(self._writing, self._respond, route, call)
+        if account.waiting >= MAX_WAITING:
             raise Refusal(429, "Too many large requests are waiting. Try again shortly.", "BUSY")
-        self._waiting += 1
+        exchange.hold(account, len(call.body))
+        account.waiting += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._large, self._respond, route, call)
+            # One request of each key is with the thread at a time, so keys take turns.
+            async with account.turn:
+                account.check()
+                answer = await loop.run_in_executor(self._large, self._respond, route, call)
         finally:
-            self._waiting -= 1
+            account.waiting -= 1
+            call.body = b""
+        exchange.hold(account, len(answer[1]))
+        return answer
 
-    def _respond(self, route: Route, call: Call) -> Response:
-        status, answer = self._outcome(route, call)
-        return answer if isinstance(answer, Response) else _json(status, answer)
-
-    def _outcome(self, route: Route, call: Call) -> tuple[int, Any]:
+    def _respond(self, route: Route, call: Call) -> Answer:
         try:
-            return 200, route.handle(call)
+            answer = route.handle(call)
+            return answer if route is self.batch else (200, encoded(answer), _JSON)
+        except NeedsTurn:
+            raise
         except Refusal as refusal:
             return self._refuse(route, refusal)
         except DataError as error:
@@ -107,49 +154,34 @@ class Service:
             )
             return self._refuse(route, Refusal(500, "The server failed on this request.", "INTERNAL"))
 
-    def _refuse(self, route: Route, refusal: Refusal) -> tuple[int, dict[str, Any]]:
+    def _refuse(self, route: Route, refusal: Refusal) -> Answer:
         self.metrics.refusals.labels(route.name, refusal.kind).inc()
-        return route.problem(refusal)
+        status, problem = route.problem(refusal)
+        return status, encoded(problem), _JSON
 
-    def _batch(self, call: Call) -> Response:
-        def answer(part: multipart.Part) -> tuple[int, dict[str, Any]]:
-            path, _, query = part.target.partition("?")
-            route = {"comments:analyze": ANALYZE, "comments:suggestscore": SUGGEST}.get(
-                path.replace("%3A", ":").rpartition("/")[2]
-            )
+    def _batch(self, call: Call) -> Answer:
+        call.leave_loop()
+        answers, size = [], 0
+        for part in multipart.split(call.headers.get(b"content-type", b""), call.body):
             try:
-                self.guard.check_key(f"{query}&{call.query}", call.headers)
-                if route is None or part.method != "POST":
-                    raise Refusal(
-                        404, "A batch can hold only POST requests to comments:analyze and comments:suggestscore."
-                    )
+                route = self._route_of(part, call, size)
             except Refusal as refusal:
-                return self._refuse(self.batch, refusal)
-            return self._outcome(route, call._replace(body=part.body))
+                status, body, _ = self._refuse(self.batch, refusal)
+            else:
+                status, body, _ = self._respond(route, replace(call, body=part.body))
+            answers.append((part, status, body))
+            size += len(body)
+        return 200, *multipart.join(answers)
 
-        parts = multipart.split(call.headers.get("content-type", ""), call.body)
-        body, content_type = multipart.join((part, *answer(part)) for part in parts)
-        return Response(body, media_type=content_type)
-
-
-async def _body(receive: Receive, headers: dict[str, str]) -> bytes:
-    chunks: list[bytes] = []
-    size, goes_on = 0, True
-    announced = int(headers.get("content-length") or 0)
-    while max(size, announced) <= MAX_BODY_BYTES:
-        if not goes_on:
-            return b"".join(chunks)
-        message = await receive()
-        if message["type"] == "http.disconnect":
-            raise Refusal(400, "The request was cut short.")
-        chunks.append(message["body"])
-        size, goes_on = size + len(message["body"]), message.get("more_body", False)
-    raise Refusal(413, f"The body is over the limit of {MAX_BODY_BYTES:,} bytes.", "BODY_TOO_LARGE")
-
-
-def _json(status: int, answer: Any) -> Response:
-    try:
-        body = msgspec.json.encode(answer)
-    except UnicodeEncodeError:  # half an emoji, which only an escape can carry
-        body = json.dumps(answer).encode()
-    return Response(body, status, media_type="application/json")
+    def _route_of(self, part: multipart.Part, call: Call, answered_bytes: int) -> Route:
+        path, _, query = part.target.partition(b"?")
+        self.guard.caller(query + b"&" + call.query, call.headers)
+        route = {b"comments:analyze": ANALYZE, b"comments:suggestscore": SUGGEST}.get(
+            path.replace(b"%3A", b":").rpartition(b"/")[2]
+        )
+        if route is None or part.method != b"POST":
+            raise Refusal(404, "A batch can hold only POST requests to comments:analyze and comments:suggestscore.")
+        if answered_bytes > MAX_ANSWER_BYTES:
+            message = f"The batch's answer has passed {MAX_ANSWER_BYTES:,} bytes. Send this part in another batch."
+            raise Refusal(413, message, "ANSWER_TOO_LARGE")
+        return route
