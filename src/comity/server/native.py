@@ -11,7 +11,7 @@ from comity.model import explanation
 from comity.model.decision import ClassDecision, Decision
 from comity.model.verdict import Verdict
 from comity.server.options import MAX_BATCH, MAX_SPANS
-from comity.server.requests import Call, Refusal, check_shape, decoded
+from comity.server.requests import Call, Question, Refusal, check_shape, decoded
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Body = TypeVar("Body")
@@ -69,7 +69,7 @@ class Problem(Struct):
     kind: str
 
 
-def check(call: Call) -> dict[str, Any]:
+def check(call: Call) -> dict[str, Any] | Question:
     request, model, metrics = _parsed(call, CheckRequest), call.served.model, call.service.metrics
     if request.thresholds:
         try:
@@ -78,10 +78,15 @@ def check(call: Call) -> dict[str, Any]:
             raise Refusal(422, str(error)) from None
     if (request.text is None) == (request.texts is None):
         raise Refusal(422, "Give either `text` or `texts`.")
-    if request.texts is None:
-        verdict, spans = model.check_with_spans(request.text) if request.explain else (model.check(request.text), None)
+
+    def answer(verdict: Verdict, spans: list[explanation.Span] | None = None) -> dict[str, Any]:
         metrics.judged(verdict)
         return _result(request.text, verdict, spans)
+
+    if request.texts is None:
+        if request.explain:
+            return answer(*model.check_with_spans(request.text))
+        return answer(model.check(request.text)) if request.thresholds else Question(request.text or "", answer)
     if len(request.texts) > _MAX_TEXTS_ON_LOOP:
         call.leave_loop()
     verdicts = model.check_many(request.texts, threads=1, spans=request.explain)

@@ -1,6 +1,8 @@
 """The Perspective API's analyze and suggestscore methods. Clients match on these names and messages."""
 
+import functools
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -10,10 +12,11 @@ from msgspec import Meta, Struct
 from comity.model import views
 from comity.model.decision import NOT_JUDGED, ClassDecision
 from comity.model.pipeline import Pipeline, Reading
+from comity.model.verdict import Verdict
 from comity.server.live import attribute_name
 from comity.server.native import storable_labels
 from comity.server.options import MAX_BATCH, MAX_PERSPECTIVE_BYTES, MAX_SPAN_SCORES
-from comity.server.requests import Call, Refusal, check_shape, decoded
+from comity.server.requests import Call, Question, Refusal, check_shape, decoded
 from comity.text.packing import character_offsets, pack_one
 
 Spans = list[tuple[int, int, dict[str, float]]]
@@ -104,30 +107,44 @@ class SuggestCommentScoreResponse(Message):
 _DEFAULTS = AttributeParameters()
 
 
-def analyze(call: Call) -> dict[str, Any]:
+def analyze(call: Call) -> dict[str, Any] | Question:
     request, model = _parsed(call, AnalyzeCommentRequest), call.served.model
-    text, may_drop = _text_of(request), request.drop_unsupported_attributes
+    text = _text_of(request)
     if not request.requested_attributes:
         raise Refusal(400, "Missing requested_attributes", "NO_REQUESTED_ATTRIBUTES")
-    labels = _labels(call, request.requested_attributes, may_drop)
-    reading = model.pipeline.read(pack_one(text))
-    verdict = views.verdict(model.pipeline, reading)
-    detected = [verdict.language or _UNDETERMINED]
+    labels = _labels(call, request.requested_attributes, request.drop_unsupported_attributes)
     foreign = _foreign(request.languages, model.languages) if request.languages else []
-    # A blocked word is the operator's ruling, and holds in any language.
-    is_refused = not verdict.judged or (bool(foreign) and reading.parsed.blocked is None)
+    answer = functools.partial(_analysis, call, request, text, labels)
+    if not (foreign or request.span_annotations):
+        return Question(text, answer)
+    reading = model.pipeline.read(pack_one(text))
+    if reading.parsed.blocked is not None:  # the operator's ruling holds in any language
+        foreign = []
+    wants_spans = request.span_annotations and labels and not foreign
+    spans = _span_scores(call, model.pipeline, reading, text, len(labels)) if wants_spans else None
+    return answer(views.verdict(model.pipeline, reading), spans, foreign)
 
-    if request.span_annotations and labels and not is_refused:
-        spans = _span_scores(call, model.pipeline, reading, text, len(labels))
-    else:
-        spans = [(0, _units(text), verdict.scores)]
-    call.service.metrics.judged(verdict)
-    if is_refused and not may_drop:
-        raise _unsupported(next(iter(labels)), foreign, detected)
-    if is_refused or not labels:
-        call.service.metrics.refusals.labels("analyze", _UNSUPPORTED if is_refused else "INVALID_REQUEST").inc()
+
+def _analysis(
+    call: Call,
+    request: AnalyzeCommentRequest,
+    text: str,
+    labels: dict[str, str],
+    verdict: Verdict,
+    spans: Spans | None = None,
+    foreign: Sequence[str] = (),
+) -> dict[str, Any]:
+    metrics, detected = call.service.metrics, [verdict.language or _UNDETERMINED]
+    metrics.judged(verdict)
+    if foreign or not verdict.judged:
+        if not request.drop_unsupported_attributes:
+            raise _unsupported(next(iter(labels)), foreign, detected)
+        metrics.refusals.labels("analyze", _UNSUPPORTED).inc()
         labels = {}
+    elif not labels:
+        metrics.refusals.labels("analyze", "INVALID_REQUEST").inc()
 
+    spans = spans or [(0, _units(text), verdict.scores)]
     results = {}
     for name, label in labels.items():
         if result := _attribute_scores(request.requested_attributes[name] or _DEFAULTS, label, verdict.scores, spans):
@@ -267,7 +284,7 @@ def _unknown(name: str, remedy: str) -> Refusal:
     return Refusal(400, f"Unknown requested attribute: {name[:200]}. {remedy}")
 
 
-def _unsupported(attribute: str, requested: list[str], detected: list[str]) -> Refusal:
+def _unsupported(attribute: str, requested: Sequence[str], detected: list[str]) -> Refusal:
     detail = {"attribute": attribute} | (
         {"requestedLanguages": requested} if requested else {"detectedLanguages": detected}
     )

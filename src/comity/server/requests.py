@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,8 @@ import pyjson5
 from comity.server.options import MAX_JSON_DEPTH, MAX_JSON_VALUES
 
 if TYPE_CHECKING:
+    from comity.model.model import Model
+    from comity.model.verdict import Verdict
     from comity.review.store import FeedbackStore
     from comity.server.live import Served
     from comity.server.service import Service
@@ -36,6 +38,17 @@ class Refusal(Exception):
 
 class NeedsTurn(Exception):
     """A small body asks for more work than the event loop can spare, so its handler starts again on a thread."""
+
+
+@dataclass(slots=True)
+class Question:
+    """What a handler returns if it needs only a verdict, so that several requests' texts can be scored at once."""
+
+    text: str
+    answer: Callable[["Verdict"], Any]
+
+    def settle(self, model: "Model") -> Any:
+        return self.answer(model.check(self.text))
 
 
 @dataclass(slots=True)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from starlette.types import Receive, Scope, Send
 
 from comity.errors import DataError
+from comity.model.model import Model
+from comity.model.verdict import Verdict
 from comity.review.store import FeedbackStore
 from comity.server import multipart, native, perspective
 from comity.server.exchange import Account, Clock, Exchange
@@ -19,12 +21,13 @@ from comity.server.guard import Guard
 from comity.server.live import LiveModel
 from comity.server.metrics import Metrics
 from comity.server.options import MAX_ANSWER_BYTES, MAX_HELD_BYTES, MAX_WAITING, SMALL_BYTES, ServerOptions
-from comity.server.requests import Call, Headers, NeedsTurn, Refusal, encoded
+from comity.server.requests import Call, Headers, NeedsTurn, Question, Refusal, encoded
 
 Answer = tuple[int, bytes, bytes]
 """Status, body and content type."""
 _JSON = b"application/json"
 _TICK_SECONDS = 1.0
+_LEAST_GROUP = 3
 # Room for a first part whose id is a whole comment, escaped, as HELM's are.
 _MAX_BYTES_BEFORE_KEY = 2**17
 _log = logging.getLogger(__name__)
@@ -53,6 +56,7 @@ class Service:
         self._clock, everyone = Clock(settings.timeout), Account(MAX_HELD_BYTES)
         self._accounts = [Account(MAX_HELD_BYTES // 2, everyone) for _ in settings.keys or [None]]
         self._strangers = Account(MAX_HELD_BYTES // 8)
+        self._group: list[tuple[Route, Call, asyncio.Future[Answer | None]]] = []
 
     async def serve(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
         query, headers = scope["query_string"], dict(scope["headers"])
@@ -68,7 +72,9 @@ class Service:
                     await exchange.read_more(account)
                 exchange.body = bytes(exchange.body)
                 call = Call(exchange.body, query, headers, self.live.served, self)
-                answer = self._at_once(route, call) or await self._on_thread(route, call, exchange, account)
+                is_small = len(call.body) <= SMALL_BYTES and not call.served.is_slow
+                answer = await self._start(route, call) if is_small else None
+                answer = answer or await self._in_turn(route, call, exchange, account)
             except Refusal as refusal:
                 answer = self._refuse(route, refusal)
             self.metrics.answered(route.name, answer[0], time.perf_counter() - exchange.started)
@@ -107,20 +113,32 @@ class Service:
                 await exchange.read_more(self._strangers)
         return self.guard.caller(inner + b"&" + query, headers)
 
-    def _at_once(self, route: Route, call: Call) -> Answer | None:
-        if route.writes or len(call.body) > SMALL_BYTES or call.served.is_slow:
-            return None
-        call.is_on_loop = True
-        try:
-            return self._respond(route, call)
-        except NeedsTurn:
-            call.is_on_loop = False
-            return None
-
-    async def _on_thread(self, route: Route, call: Call, exchange: Exchange, account: Account) -> Answer:
+    def _start(self, route: Route, call: Call) -> Awaitable[Answer | None]:
+        """The answer to a small request, or None if it needs a turn after all."""
         loop = asyncio.get_running_loop()
-        if route.writes and len(call.body) <= SMALL_BYTES and not call.served.is_slow:
-            return await loop.run_in_executor(self._writing, self._respond, route, call)
+        if route.writes:
+            return loop.run_in_executor(self._writing, self._respond, route, call)
+        if not self._group:
+            loop.call_soon(self._answer_group)
+        self._group.append((route, call, future := loop.create_future()))
+        return future
+
+    def _answer_group(self) -> None:
+        """Answer those that arrived in one turn of the loop. Nobody waits for company, but it makes scoring cheaper."""
+        group, self._group, served = self._group, [], self.live.served
+        steps = []
+        for route, call, _ in group:
+            call.served, call.is_on_loop = served, True
+            steps.append(self._attempt(route, route.handle, call))
+            call.is_on_loop = False
+        try:
+            verdicts = iter(_verdicts(served.model, [step.text for step in steps if type(step) is Question]))
+        except Exception:  # each tries again alone, so that only the one at fault fails
+            steps = [None if type(step) is Question else step for step in steps]
+        for (route, _, future), step in zip(group, steps, strict=True):
+            future.set_result(self._attempt(route, step.answer, next(verdicts)) if type(step) is Question else step)
+
+    async def _in_turn(self, route: Route, call: Call, exchange: Exchange, account: Account) -> Answer:
         if account.waiting >= MAX_WAITING:
             raise Refusal(429, "Too many large requests are waiting. Try again shortly.", "BUSY")
         exchange.hold(account, len(call.body))
@@ -129,7 +147,7 @@ class Service:
             # One request of each key is with the thread at a time, so keys take turns.
             async with account.turn:
                 account.check()
-                answer = await loop.run_in_executor(self._large, self._respond, route, call)
+                answer = await asyncio.get_running_loop().run_in_executor(self._large, self._respond, route, call)
         finally:
             account.waiting -= 1
             call.body = b""
@@ -137,11 +155,16 @@ class Service:
         return answer
 
     def _respond(self, route: Route, call: Call) -> Answer:
+        step = self._attempt(route, route.handle, call)
+        return self._attempt(route, step.settle, call.served.model) if type(step) is Question else step
+
+    def _attempt(self, route: Route, step: Callable[[Any], Any], argument: Any) -> Any:
+        """An Answer, a Question, or None if the step needs a turn."""
         try:
-            answer = route.handle(call)
-            return answer if route is self.batch else (200, encoded(answer), _JSON)
+            result = step(argument)
+            return (200, encoded(result), _JSON) if type(result) is dict else result
         except NeedsTurn:
-            raise
+            return None
         except Refusal as refusal:
             return self._refuse(route, refusal)
         except DataError as error:
@@ -185,3 +208,7 @@ class Service:
             message = f"The batch's answer has passed {MAX_ANSWER_BYTES:,} bytes. Send this part in another batch."
             raise Refusal(413, message, "ANSWER_TOO_LARGE")
         return route
+
+
+def _verdicts(model: Model, texts: list[str]) -> list[Verdict]:
+    return list(model.check_many(texts, threads=1) if len(texts) >= _LEAST_GROUP else map(model.check, texts))
