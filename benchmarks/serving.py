@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.common import COMITY, davidson, main, show
+from benchmarks.common import COMITY, davidson, kind_lines, main, show
 
 SECONDS = 3
 ANALYZE = "/v1alpha1/comments:analyze"
@@ -166,7 +166,8 @@ async def _pester(port: int, request: bytes, reads: bool) -> None:
 
 
 def abuse():
-    bodies, rows = _analyze(davidson().text.tolist()[:1000]), []
+    bodies, rows = _analyze(kind_lines("harmless/technical_talk")), []
+    bodies = [body | {"dropUnsupportedAttributes": True} for body in bodies]  # so that only the server can fail them
 
     async def measure(server, connections: int, request: bytes, reads: bool) -> dict:
         pests = [asyncio.create_task(_pester(server[0], request, reads)) for _ in range(connections)]

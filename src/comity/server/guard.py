@@ -17,24 +17,13 @@ class Guard:
         self._public_site = public.netloc
         self._names = {"localhost", public.hostname, *(name.lower() for name in settings.allowed_hosts)} - {None}
         self._is_ours = functools.lru_cache(64)(self._is_own_host)
+        self._known = functools.lru_cache(64)(self._key_number)
 
     def caller(self, query: bytes, headers: Headers) -> int:
         """The number of the request's key. With no keys configured any is accepted: Perspective's clients send one."""
         if not self._callers:
             return 0
-        in_query = (b"&" + query).partition(b"&key=")[2].partition(b"&")[0]
-        scheme, _, token = headers.get(b"authorization", b"").partition(b" ")
-        offered = (
-            in_query and unquote_to_bytes(in_query.replace(b"+", b" ")),
-            headers.get(b"x-goog-api-key"),
-            token if scheme.lower() == b"bearer" else None,
-        )
-        for key in offered:
-            if key and (number := self._callers.get(_digest(key))) is not None:
-                return number
-        if any(offered):
-            raise Refusal(401, "API key not valid. Please pass a valid API key.", "API_KEY_INVALID")
-        raise Refusal(401, "The request is missing a valid API key.", "API_KEY_MISSING")
+        return self._known(query, headers.get(b"x-goog-api-key"), headers.get(b"authorization", b""))
 
     def check_host(self, headers: Headers) -> None:
         """A site can point its own name at this machine, and its pages may then read what needs no key."""
@@ -51,6 +40,17 @@ class Guard:
         is_own = site == self._public_site or (site == host.decode("latin-1") and self._is_ours(host))
         if not (site and is_own) and origin not in self._settings.cors_origins:
             raise Refusal(403, "A page on another site cannot post feedback.", "CROSS_SITE")
+
+    def _key_number(self, query: bytes, google_key: bytes | None, authorization: bytes) -> int:
+        in_query = (b"&" + query).partition(b"&key=")[2].partition(b"&")[0]
+        scheme, _, token = authorization.partition(b" ")
+        offered = (unquote_to_bytes(in_query.replace(b"+", b" ")), google_key, scheme.lower() == b"bearer" and token)
+        for key in offered:
+            if key and (number := self._callers.get(_digest(key))) is not None:
+                return number
+        if any(offered):
+            raise Refusal(401, "API key not valid. Please pass a valid API key.", "API_KEY_INVALID")
+        raise Refusal(401, "The request is missing a valid API key.", "API_KEY_MISSING")
 
     def _is_own_host(self, host: bytes) -> bool:
         try:

@@ -27,7 +27,9 @@ Answer = tuple[int, bytes, bytes]
 """Status, body and content type."""
 _JSON = b"application/json"
 _TICK_SECONDS = 1.0
-_LEAST_GROUP = 3
+_MAX_LINGERING = 8
+"""Refused uploads that are heard out at a time. Others are cut off."""
+_LEAST_GROUP, _FULL_GROUP = 3, 32
 # Room for a first part whose id is a whole comment, escaped, as HELM's are.
 _MAX_BYTES_BEFORE_KEY = 2**17
 _log = logging.getLogger(__name__)
@@ -56,6 +58,7 @@ class Service:
         self._clock, everyone = Clock(settings.timeout), Account(MAX_HELD_BYTES)
         self._accounts = [Account(MAX_HELD_BYTES // 2, everyone) for _ in settings.keys or [None]]
         self._strangers = Account(MAX_HELD_BYTES // 8)
+        self._lingering = asyncio.Semaphore(_MAX_LINGERING)
         self._group: list[tuple[Route, Call, asyncio.Future[Answer | None]]] = []
 
     async def serve(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
@@ -79,8 +82,9 @@ class Service:
                 answer = self._refuse(route, refusal)
             self.metrics.answered(route.name, answer[0], time.perf_counter() - exchange.started)
             await exchange.answer(*answer)
-            if not exchange.is_read:
-                await exchange.discard_rest()
+            if not (exchange.is_read or self._lingering.locked()):
+                async with self._lingering:
+                    await exchange.discard_rest()
         finally:
             exchange.release()
 
@@ -119,12 +123,18 @@ class Service:
         if route.writes:
             return loop.run_in_executor(self._writing, self._respond, route, call)
         if not self._group:
-            loop.call_soon(self._answer_group)
+            loop.call_soon(self._gather, 0)
         self._group.append((route, call, future := loop.create_future()))
         return future
 
+    def _gather(self, before: int) -> None:
+        """Texts are cheaper to score together. The loop goes round while more arrive, and never idles for them."""
+        if before < len(self._group) < _FULL_GROUP:
+            asyncio.get_running_loop().call_soon(self._gather, len(self._group))
+        else:
+            self._answer_group()
+
     def _answer_group(self) -> None:
-        """Answer those that arrived in one turn of the loop. Nobody waits for company, but it makes scoring cheaper."""
         group, self._group, served = self._group, [], self.live.served
         steps = []
         for route, call, _ in group:
