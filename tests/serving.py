@@ -10,6 +10,9 @@ import time
 
 import httpx
 from conftest import COMMAND
+from prometheus_client.parser import text_string_to_metric_families
+
+UNREADABLE = "ეს წინადადება ქართულ ენაზეა დაწერილი"
 
 
 @contextlib.contextmanager
@@ -36,6 +39,28 @@ def server(*arguments, **environment):
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(client.process.pid, signal.SIGKILL)
             client.process.wait()
+
+
+def head(target, size, **headers):
+    """The start of a POST request, as bytes."""
+    lines = (f"{name}: {value}\r\n" for name, value in {"Host": "localhost", "Content-Length": size, **headers}.items())
+    return f"POST {target} HTTP/1.1\r\n{''.join(lines)}\r\n".encode()
+
+
+@contextlib.contextmanager
+def connection(client, sent):
+    """A socket of its own to a client's server, for what no client would do."""
+    with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30) as caller:
+        caller.sendall(sent)
+        yield caller
+
+
+def metric(client, name, **labels):
+    """The sum of the samples that have these labels."""
+    samples = (
+        sample for family in text_string_to_metric_families(client.get("/metrics").text) for sample in family.samples
+    )
+    return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
 
 
 def wait_until(condition, seconds=120):

@@ -3,7 +3,7 @@ import pytest
 from conftest import FLAGS, QUOTING, bilingual, trained
 from googleapiclient import discovery
 from googleapiclient.errors import HttpError
-from serving import server
+from serving import UNREADABLE, metric, server
 
 from comity.review.store import FeedbackStore
 from comity.server.options import MAX_BATCH
@@ -18,7 +18,10 @@ def request(text="you idiot", **fields):
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     path = tmp_path_factory.mktemp("perspective") / "feedback.db"
-    with server("--feedback", path, COMITY_API_KEYS="other,secret") as client, FeedbackStore(path) as client.store:
+    with (
+        server("--feedback", path, "--block", "kiwi", COMITY_API_KEYS="other,secret") as client,
+        FeedbackStore(path) as client.store,
+    ):
         yield client
 
 
@@ -147,7 +150,11 @@ def test_scores_under_the_threshold_are_left_out(client):
             "Comment text was too many bytes. Value (20482) exceeded limit (20480).",
         ),
         (request(requestedAttributes={}), "NO_REQUESTED_ATTRIBUTES", "Missing requested_attributes"),
-        (request(requestedAttributes={"SPAM": {}}), "INVALID_REQUEST", "Unknown requested attribute: SPAM"),
+        (
+            request(requestedAttributes={"SPAM": {}}),
+            "INVALID_REQUEST",
+            "Unknown requested attribute: SPAM. To leave it out of answers, start the server with --drop-unknown-attr",
+        ),
         (
             request(languages=["de"]),
             "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
@@ -182,6 +189,29 @@ def test_unsupported_attributes_can_be_dropped(client):
     assert list(client.post(ANALYZE, json=body).json()["attributeScores"]) == ["THREAT"]
 
 
+@pytest.mark.parametrize("fields", [{"comment": {"text": UNREADABLE}}, {"languages": ["ka"]}])
+def test_a_dropped_language_counts_as_a_refusal(client, fields):
+    def refusals():
+        return metric(client, "comity_refusals_total", kind="LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE")
+
+    before = refusals()
+    assert "attributeScores" not in client.post(ANALYZE, json=request(dropUnsupportedAttributes=True, **fields)).json()
+    assert refusals() == before + 1
+
+
+@pytest.mark.parametrize("text", ["I like kiwi", f"{UNREADABLE} kiwi"])
+@pytest.mark.parametrize("fields", [{}, {"dropUnsupportedAttributes": True}, {"spanAnnotations": True}])
+def test_a_blocked_word_flags_in_any_language(client, text, fields):
+    scores = client.post(ANALYZE, json=request(text, languages=["ka"], **fields)).json()["attributeScores"]["TOXICITY"]
+    assert scores["summaryScore"]["value"] == max(span["score"]["value"] for span in scores["spanScores"]) == 1
+
+
+def test_a_suggestion_cannot_store_its_comment_over_and_over(client):
+    spans = [{"begin": begin, "end": 500, "score": {"value": 1}} for begin in range(50)]
+    body = {"comment": {"text": "word " * 100}, "attributeScores": {"INSULT": {"spanScores": spans}}}
+    assert "cover the comment" in client.post(SUGGEST, json=body).json()["error"]["message"]
+
+
 def test_keys_are_checked_and_never_logged(client):
     path = ANALYZE.partition("?")[0]
     assert [client.post(path + query, json=request()).status_code for query in ("", "?key=wrong", "?key=other")] == [
@@ -196,8 +226,7 @@ def test_keys_are_checked_and_never_logged(client):
     ] == [401, 200]
     part = f'--b\nContent-ID: <1>\n\nPOST {path} HTTP/1.1\n\n{{"comment": {{"text": "a"}}}}\n--b--'
     assert (
-        "403 Forbidden"
-        in client.post("/batch", content=part, headers={"Content-Type": "multipart/mixed; boundary=b"}).text
+        client.post("/batch", content=part, headers={"Content-Type": "multipart/mixed; boundary=b"}).status_code == 403
     )
     assert not any(secret in client.log() for secret in ("secret", "wrong", "idiot"))
     assert "you idiot" not in [entry.text for entry in client.store.entries()]

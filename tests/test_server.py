@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import itertools
 import os
@@ -9,20 +10,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import numpy as np
 import pytest
 from conftest import FLAGS, LABELS, QUOTING, TEXTS, as_json, json_lines, run, trained
-from serving import server, wait_until
+from serving import UNREADABLE, connection, head, metric, server, wait_until
 
 import comity
 from comity.review.store import FeedbackStore
-from comity.server.options import MAX_BATCH, MAX_BODY_BYTES
+from comity.server.app import create_app
+from comity.server.options import MAX_BATCH, MAX_BODY_BYTES, ServerOptions
 
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
-    with server(
-        "--feedback", tmp_path_factory.mktemp("server") / "feedback.db", "--block", "kiwi", "--ignore-quotes"
-    ) as client:
+    feedback = tmp_path_factory.mktemp("server") / "feedback.db"
+    with server("--feedback", feedback, "--block", "kiwi", "--ignore-quotes", "--allow-host", "Comity.test") as client:
         yield client
 
 
@@ -75,11 +77,8 @@ def test_limits_and_bad_requests(client, request_, status):
 
 
 def test_an_oversized_body_is_refused_before_it_is_sent(client):
-    with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=10) as connection:
-        connection.sendall(
-            f"POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: {MAX_BODY_BYTES + 1}\r\n\r\n".encode()
-        )
-        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+    with connection(client, head("/v1/check", MAX_BODY_BYTES + 1)) as caller:
+        assert caller.recv(12) == b"HTTP/1.1 413"
 
 
 def test_small_requests_are_answered_during_a_huge_one(client):
@@ -101,6 +100,79 @@ def test_another_site_cannot_post_feedback(client):
         status(Origin="null"),
         status(Origin="http://rebound.example", Host="rebound.example"),
     ] == [403] * 3
+
+
+@pytest.mark.parametrize(
+    ("host", "status"),
+    [
+        *[(host, 200) for host in ("localhost:80", "forum.localhost", "[::1]:8000", "COMITY.test.:8000")],
+        *[(host, 403) for host in ("rebound.example", "localhost.rebound.example", "127.0.0.1.example", "comity", "[")],
+    ],
+)
+def test_without_keys_only_the_servers_own_names_are_answered(client, host, status):
+    assert client.get("/v1/model", headers={"Host": host}).status_code == status
+    assert client.post("/v1/check", json={"text": "hi"}, headers={"Host": host}).status_code == status
+
+
+def test_requests_that_arrive_together_each_get_their_own_answer(model):
+    texts = [*FLAGS, "", *TEXTS[:40]]
+    bodies = [{"text": text, "explain": False} for text in texts]
+    bodies[2:2] = [{}, {"text": "hello", "explain": False, "thresholds": {"threat": 0}}, {"texts": ["hi"] * 20}]
+
+    async def together():
+        transport = httpx.ASGITransport(create_app(ServerOptions()))
+        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
+            return await asyncio.gather(*(client.post("/v1/check", json=body) for body in bodies))
+
+    first, second, bad, strict, many, *rest = (response.json() for response in asyncio.run(together()))
+    assert (bad["kind"], strict["flagged"], len(many["results"])) == ("INVALID_REQUEST", True, 20)
+    assert [first, second, *rest] == as_json(map(model.check, texts))
+
+
+def test_metrics_count_each_text_once_by_verdict_language_and_score(client, model):
+    texts = ["Thanks for the fix, it works well.", "You are a stupid idiot.", "Thanks for the kiwi.", UNREADABLE]
+    verdicts = list(map(model.with_rules(block=["kiwi"]).check, texts))
+    outcomes = [("en", "clean"), ("en", "flagged"), ("und", "unjudged")]
+
+    def counts():
+        by_outcome = [metric(client, "comity_texts_total", language=code, verdict=name) for code, name in outcomes]
+        tenths = ({"label": "toxicity", "from": f"0.{tenth}"} for tenth in range(10))
+        return np.array(by_outcome + [metric(client, "comity_scores_total", **labels) for labels in tenths])
+
+    before = counts()
+    client.post("/v1/check", json={"texts": texts * 5})
+    for text in texts:
+        client.post("/v1/check", json={"text": text})
+        body = {"comment": {"text": text}, "requestedAttributes": {"THREAT": {}}}
+        client.post("/v1alpha1/comments:analyze", json=body)
+    tenths, _ = np.histogram([verdict.scores["toxicity"] for verdict in verdicts[:3]], 10, (0, 1))
+    assert (counts() - before).tolist() == [7 * count for count in (1, 2, 1, *tenths)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--api-key", ","], "cannot be empty"),
+        (["--cors-origin", "https://forum.example/page"], "a site with no path"),
+        (["--allow-host", "comity:8000"], "a name with no port"),
+        (["--model", "missing.comity"], "missing.comity"),
+        ([], "Cannot listen"),
+    ],
+)
+def test_a_bad_start_is_explained(client, options, message):
+    assert message in run("serve", "--port", client.base_url.port, *options, fails=True).stderr
+
+
+def test_workers_do_not_outlive_a_killed_parent():
+    with server("--workers", 2, "--no-auth") as client:
+        assert client.get("/healthz", headers={"Host": "comity:8000"}).is_success
+        client.process.kill()
+
+        def is_free():
+            with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", client.base_url.port)):
+                return True
+
+        wait_until(is_free, 60)
 
 
 def test_the_page(client, page):
@@ -147,14 +219,13 @@ def test_without_a_file_feedback_is_off_and_shutdown_is_graceful():
             "Feedback is off"
             in client.post("/v1alpha1/comments:suggestscore?key=any", json={}).json()["error"]["message"]
         )
-        with socket.create_connection(("127.0.0.1", client.base_url.port), timeout=30) as connection:
-            connection.sendall(b'POST /v1/check HTTP/1.1\r\nHost: localhost\r\nContent-Length: 12\r\n\r\n{"text"')
+        with connection(client, head("/v1/check", 12) + b'{"text"') as caller:
             client.get("/healthz")
             client.process.terminate()
             with pytest.raises(subprocess.TimeoutExpired):
                 client.process.wait(1)
-            connection.sendall(b':"a"}')
-            assert connection.recv(100).startswith(b"HTTP/1.1 200")
+            caller.sendall(b':"a"}')
+            assert caller.recv(100).startswith(b"HTTP/1.1 200")
         client.process.wait(30)
         assert "Traceback" not in client.log()
 

@@ -78,7 +78,8 @@ class Call:
 
 def check_shape(body: bytes) -> None:
     """Refuse JSON that would cost far more to parse than its size suggests."""
-    if body.count(b"{") + body.count(b"[") <= MAX_JSON_DEPTH and body.count(b",") < MAX_JSON_VALUES:
+    containers = body.count(b"{") + body.count(b"[")
+    if containers <= MAX_JSON_DEPTH and containers + body.count(b",") <= MAX_JSON_VALUES:
         return
     data = np.frombuffer(body.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
     outside = data[~np.logical_xor.accumulate(data == ord('"'))]
