@@ -29,9 +29,8 @@ class Metrics:
         )
         texts = counter("comity_texts", "Texts, by the model's verdict.", ["language", "verdict"])
         scores = counter("comity_scores", "Scores, by the tenth of the range that they fall in.", ["label", "from"])
-        self._requests, self._seconds, self._texts, self._scores = (
-            functools.cache(metric.labels) for metric in (requests, seconds, texts, scores)
-        )
+        self._requests, self._seconds = functools.cache(requests.labels), functools.cache(seconds.labels)
+        self._texts, self._scores = functools.cache(texts.labels), functools.cache(scores.labels)
         self.refusals = counter(
             "comity_refusals",
             "Errors or blanks in place of a score, batch parts too. Some clients then let the comment through.",
