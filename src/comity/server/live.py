@@ -1,9 +1,7 @@
 """The model being served, swapped when its file changes."""
 
-import functools
 import logging
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +18,8 @@ class Served(NamedTuple):
     model: Model
     attributes: dict[str, str]
     """Perspective's name for each label."""
-    with_thresholds: Callable[[tuple[tuple[str, float], ...]], Model]
+    variants: dict[tuple[tuple[str, float], ...], Model]
+    """The model under thresholds that requests have lately asked for."""
     is_slow: bool
     """Whether even one short text is too much work for the event loop."""
 
@@ -74,6 +73,5 @@ class LiveModel:
         _ = model.fingerprint
         if self._last_good and source != self._last_good:
             bare.save(self._last_good)
-        ruled = functools.lru_cache(32)(lambda thresholds: model.with_rules(thresholds=dict(thresholds)))
         attributes = {attribute_name(label): label for label in model.labels}
-        return Served(model, attributes, ruled, is_slow=model.scorer.kind == "transformer")
+        return Served(model, attributes, variants={}, is_slow=model.scorer.kind == "transformer")

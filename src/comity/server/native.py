@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from comity.errors import SettingsError
 from comity.model import explanation
 from comity.model.decision import ClassDecision, Decision
+from comity.model.model import Model
 from comity.model.verdict import Verdict
 from comity.server.options import MAX_BATCH, MAX_SPANS
 from comity.server.requests import Call, Question, Refusal, check_shape, decoded
@@ -16,6 +17,7 @@ from comity.server.requests import Call, Question, Refusal, check_shape, decoded
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Body = TypeVar("Body")
 _MAX_TEXTS_ON_LOOP = 16
+_MAX_VARIANTS = 32
 
 
 class CheckRequest(Struct, forbid_unknown_fields=True):
@@ -72,10 +74,7 @@ class Problem(Struct):
 def check(call: Call) -> dict[str, Any] | Question:
     request, model, metrics = _parsed(call, CheckRequest), call.served.model, call.service.metrics
     if request.thresholds:
-        try:
-            model = call.served.with_thresholds(tuple(request.thresholds.items()))
-        except SettingsError as error:
-            raise Refusal(422, str(error)) from None
+        model = _with_thresholds(call, request.thresholds)
     if (request.text is None) == (request.texts is None):
         raise Refusal(422, "Give either `text` or `texts`.")
 
@@ -93,6 +92,21 @@ def check(call: Call) -> dict[str, Any] | Question:
     metrics.judged_many(verdicts)
     limit = MAX_SPANS // len(verdicts) if sum(map(len, verdicts.spans or ())) > MAX_SPANS else MAX_SPANS
     return {"results": list(map(_result, request.texts, verdicts, verdicts.spans or repeat(None), repeat(limit)))}
+
+
+def _with_thresholds(call: Call, thresholds: dict[str, float]) -> Model:
+    variants, key = call.served.variants, tuple(thresholds.items())
+    if model := variants.get(key):
+        return model
+    call.leave_loop()  # new rules index the word lists again
+    try:
+        model = call.served.model.with_rules(thresholds=thresholds)
+    except SettingsError as error:
+        raise Refusal(422, str(error)) from None
+    if len(variants) >= _MAX_VARIANTS:
+        del variants[next(iter(variants))]
+    variants[key] = model
+    return model
 
 
 def _result(
