@@ -156,12 +156,13 @@ def _abuses() -> dict[str, tuple[int, bytes, bool]]:
 async def _pester(port: int, request: bytes, reads: bool) -> None:
     loop = asyncio.get_running_loop()
     for _ in range(1000):
-        with contextlib.suppress(ConnectionError), socket.socket() as connection:
+        with socket.socket() as connection:
             connection.setblocking(False)
-            await loop.sock_connect(connection, ("127.0.0.1", port))
-            await loop.sock_sendall(connection, request)
-            while reads and await loop.sock_recv(connection, 2**20):
-                pass
+            with contextlib.suppress(ConnectionError):
+                await loop.sock_connect(connection, ("127.0.0.1", port))
+                await loop.sock_sendall(connection, request)
+                while reads and await loop.sock_recv(connection, 2**20):
+                    pass
             await asyncio.sleep(0 if reads else SECONDS)
 
 

@@ -58,13 +58,14 @@ def test_googles_client_batches(google, model):
     texts, answers = ["thanks", "you idiot, é\n" + "and a long id " * 200, ""], {}
     batch = google.new_batch_http_request(lambda text, answer, error: answers.update({text: answer or error}))
     for text in texts:
-        batch.add(google.comments().analyze(body=request(text)), request_id=text or "empty")
+        batch.add(google.comments().analyze(body=request(text, clientToken="é🙂\u2028")), request_id=text or "empty")
     batch.execute()
     for text in texts[:2]:
         assert (
             answers[text]["attributeScores"]["TOXICITY"]["summaryScore"]["value"]
             == model.check(text).scores["toxicity"]
         )
+    assert answers["thanks"]["clientToken"] == "é🙂\u2028"
     assert isinstance(answers["empty"], HttpError)
     assert answers["empty"].error_details[0]["errorType"] == "COMMENT_EMPTY"
 

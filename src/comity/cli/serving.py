@@ -7,7 +7,7 @@ from typer import Option
 
 from comity.cli import options
 from comity.cli.options import ModelName, listing, with_groups
-from comity.cli.terminal import say
+from comity.cli.terminal import announce_compilation, say
 
 
 @with_groups(rules=options.rules)
@@ -84,7 +84,7 @@ def serve(
         drop_unknown_attributes=drop_unknown_attributes,
         timeout=timeout,
     )
-    run(settings, host, port, workers, say)
+    run(settings, host, port, workers, say, announce_compilation)
 
 
 def _entries(items: list[str] | None) -> tuple[str, ...]:

@@ -217,7 +217,7 @@ def problem(refusal: Refusal) -> tuple[int, dict[str, Any]]:
 def _parsed(call: Call, kind: type[Body]) -> Body:
     """Not strict, since real clients send "true" for true. Google also took JSON5, and its quickstart sends that."""
     check_shape(call.body)
-    if not _SNAKE_CASE.search(call.body):
+    if not _SNAKE_CASE.search(call.body):  # the usual case, in one step
         try:
             return msgspec.json.decode(call.body, type=kind, strict=False)
         except (ValueError, msgspec.DecodeError):

@@ -31,8 +31,10 @@ _LOGGING = {
 }
 
 
-def run(settings: ServerOptions, host: str, port: int, workers: int, say: Callable[[str], None]) -> None:
-    """Serve until interrupted, then finish the requests under way."""
+def run(
+    settings: ServerOptions, host: str, port: int, workers: int, say: Callable[[str], None], prepare: Callable[[], None]
+) -> None:
+    """Serve until interrupted, then finish the requests under way. `prepare` runs in the process that compiles."""
     if not (settings.keys or settings.no_auth or _is_loopback(host)):
         raise SettingsError(
             f"Other machines could reach {host!r}. Set COMITY_API_KEYS, or pass --no-auth on a network that you trust."
@@ -41,6 +43,7 @@ def run(settings: ServerOptions, host: str, port: int, workers: int, say: Callab
         settings = replace(settings, scratch=scratch)
         # Faults show here as plain messages, and what needs compiling is compiled once for all workers.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent) as trial:
+            trial.submit(prepare)
             trial.submit(_rehearse, settings).result()
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = scratch

@@ -29,7 +29,9 @@ _JSON = b"application/json"
 _TICK_SECONDS = 1.0
 _MAX_LINGERING = 8
 """Refused uploads that are heard out at a time. Others are cut off."""
-_LEAST_GROUP, _FULL_GROUP = 3, 32
+_LEAST_GROUP = 3
+"""Fewer texts are quicker to score one by one."""
+_FULL_GROUP = 32
 # Room for a first part whose id is a whole comment, escaped, as HELM's are.
 _MAX_BYTES_BEFORE_KEY = 2**17
 _log = logging.getLogger(__name__)
