@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import re
+import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +19,7 @@ Function = Callable[..., Any]
 # compiled code cannot allocate: callers hand in every output and scratch array.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"contract", "nsz"}}
 
-_source_stamps: dict[str, int] = {}
+_IMPORT = re.compile(r"^from (comity[\w.]*) import ([\w, ]*)", re.MULTILINE)
 
 
 class _Cache(FunctionCache):
@@ -31,7 +33,7 @@ class _Cache(FunctionCache):
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is cached on disk."""
     # Numba notices changes to the kernel's own file only, so the name carries those it draws on.
-    function.__qualname__ += f"_{_stamp(function):08x}"
+    function.__qualname__ += f"_{_stamp(function.__module__):08x}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled._cache = _Cache(function)
@@ -40,37 +42,34 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
-    _stamp(function)
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """A helper on a hot path, where passing arrays would cost more than the work."""
-    _stamp(function)
     return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def primitive(function: Function) -> Function:
     """Declare an operation in LLVM's portable instructions."""
-    _stamp(function)
     return intrinsic(function)
 
 
-def _stamp(function: Function) -> int:
-    """A checksum of a function's file and of the files of the compiled code that it imports."""
-    module = function.__module__
-    if module not in _source_stamps:
-        owners = {
-            getattr(value, "__module__", None) or getattr(value, "__name__", None)
-            for value in function.__globals__.values()
-        }
-        imported = sorted(_source_stamps[owner] for owner in owners if owner in _source_stamps)
-        _source_stamps[module] = zlib.crc32(
-            repr(imported).encode(), _checksum(function.__code__.co_filename) ^ _checksum(__file__)
-        )
-    return _source_stamps[module]
+@functools.cache
+def _stamp(module: str) -> int:
+    """A checksum of a module and all of comity that it imports, since constants are compiled in as well as code."""
+    found, waiting = set(), [module]
+    while waiting:
+        if (name := waiting.pop()) not in found and name in sys.modules:
+            found.add(name)
+            waiting += _source(name)[1]
+    return zlib.crc32(repr([_source(name)[0] for name in sorted(found)]).encode())
 
 
 @functools.cache
-def _checksum(filename: str) -> int:
-    return zlib.crc32(Path(filename).read_bytes())
+def _source(module: str) -> tuple[int, list[str]]:
+    """A module's checksum, and the names that it imports, any of which may be a module."""
+    source = Path(str(sys.modules[module].__file__)).read_bytes()
+    imports = _IMPORT.findall(source.decode())
+    inner = [f"{package}.{name}" for package, names in imports for name in names.split(", ")]
+    return zlib.crc32(source), [package for package, _ in imports] + inner
