@@ -38,7 +38,9 @@ def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.Dat
         (distractor.add_emoji, personal, 0.04),
         (distractor.break_up, short[short.text.str.len() < 50], 0.03),
         (distractor.run_on, harmful, 0.04),
-        (distractor.run_on, short, 0.04),
+        (distractor.run_on, short, 0.03),
+        (distractor.run_into, harmful, 0.02),
+        (distractor.run_into, short, 0.02),
         # Naming a group, or another group, does not make a harmless text harmful.
         (str, terms, 0.005),
         (editor.swap_group, about_groups[about_groups.index.isin(calm.index)], 0.05),
@@ -88,6 +90,10 @@ class Distractor:
         pieces = self._random.choices(self._calm, k=self._random.choice([1, 1, 2, 2, 3, 4]))
         pieces.insert(self._random.randint(0, len(pieces)), text)
         return " ".join(" ".join(pieces).translate(_NO_PUNCTUATION).split())
+
+    def run_into(self, text: str) -> str:
+        """Into the next sentence, for want of a full stop."""
+        return f"{text.rstrip('.!?')} {self._random.choice(self._calm)}"
 
     def _beside(self, text: str, addition: str) -> str:
         return self._random.choice([f"{addition} {text}", f"{text} {addition}"])

@@ -1,6 +1,8 @@
 """A model's languages, and which of them each passage is in."""
 
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 from comity.compiled.jit import helper, kernel
 from comity.model.calibration import Calibration
 from comity.model.decision import Decision
-from comity.model.lexicon import UNREADABLE, Lexicon
+from comity.model.lexicon import UNREADABLE, Lexicon, WordIndex
 from comity.model.scorers.base import Scorer
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD, Passages, add_passage
 
@@ -30,6 +32,16 @@ class Language:
     scorer: Scorer
     calibration: Calibration
     decision: Decision
+
+    @cached_property
+    def index(self) -> WordIndex:
+        return WordIndex(self.lexicon, self.scorer.word_keys)
+
+    def deciding(self, decision: Decision) -> "Language":
+        """With other thresholds, and the same index if that has been built."""
+        changed = copy(self)
+        object.__setattr__(changed, "decision", decision)
+        return changed
 
 
 class Identified(NamedTuple):

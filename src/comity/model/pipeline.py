@@ -1,7 +1,7 @@
 """The one path from texts to decisions. Scores, verdicts, passages and explanations are all views of its result."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,6 @@ from comity.compiled.jit import kernel
 from comity.errors import SettingsError
 from comity.model.decision import NOT_JUDGED, ClassDecision, Decision
 from comity.model.languages import MAX_LANGUAGES, Identified, Language, identify
-from comity.model.lexicon import WordIndex
 from comity.model.rules import Rules
 from comity.model.wordlists import WordList
 from comity.text.packing import Packed
@@ -77,13 +76,8 @@ class Pipeline:
         return self.languages[0].decision
 
     def ruled(self, rules: Rules, decisions: list[Decision]) -> "Pipeline":
-        languages = tuple(
-            replace(language, decision=own) for language, own in zip(self.languages, decisions, strict=True)
-        )
-        ruled = replace(self, languages=languages, rules=rules)
-        if "_indexes" in vars(self):  # a server does this for each request's thresholds
-            vars(ruled)["_indexes"] = self._indexes
-        return ruled
+        pairs = zip(self.languages, decisions, strict=True)
+        return replace(self, languages=tuple(language.deciding(own) for language, own in pairs), rules=rules)
 
     def read(self, texts: Packed, *, judge: bool = True) -> Reading:
         """Without `judge`, every text is taken to be in the first language."""
@@ -149,7 +143,7 @@ class Pipeline:
         all_tokens = self.tokeniser(without_quotations(texts) if self.rules.ignore_quotes else texts)
         allowed = _matches(self._allowed, all_tokens)
         tokens = all_tokens if allowed is None else all_tokens.without(allowed)
-        numbers, weights = zip(*[index.look_up(tokens.words) for index in self._indexes], strict=True)
+        numbers, weights = zip(*[language.index.look_up(tokens.words) for language in self.languages], strict=True)
         if judge:
             identified = identify(sentences(tokens), np.stack(weights) if len(weights) > 1 else weights[0][None])
         else:
@@ -158,21 +152,22 @@ class Pipeline:
         return Parsed(all_tokens, allowed, tokens, blocked, list(numbers), identified.passages), identified
 
     @cached_property
-    def _indexes(self) -> list[WordIndex]:
-        return [WordIndex(language.lexicon, language.scorer.word_keys) for language in self.languages]
-
-    @cached_property
     def _allowed(self) -> WordList | None:
-        return WordList(self.rules.allow, self.tokeniser) if self.rules.allow else None
+        return _word_list(self.rules.allow, self.tokeniser)
 
     @cached_property
     def _blocked(self) -> WordList | None:
-        return WordList(self.rules.block, self.tokeniser) if self.rules.block else None
+        return _word_list(self.rules.block, self.tokeniser)
 
     @cached_property
     def _harmless_column(self) -> int:
         """Or -1 for independent labels."""
         return (self.decision.harmless_column or 0) if isinstance(self.decision, ClassDecision) else -1
+
+
+@lru_cache(4)  # a server makes a pipeline for each request's thresholds
+def _word_list(entries: tuple[str, ...], tokeniser: Tokeniser) -> WordList | None:
+    return WordList(entries, tokeniser) if entries else None
 
 
 def _matches(words: WordList | None, tokens: Tokens) -> NDArray | None:

@@ -98,7 +98,6 @@ def _with_thresholds(call: Call, thresholds: dict[str, float]) -> Model:
     variants, key = call.served.variants, tuple(thresholds.items())
     if model := variants.get(key):
         return model
-    call.leave_loop()  # new rules index the word lists again
     try:
         model = call.served.model.with_rules(thresholds=thresholds)
     except SettingsError as error:
