@@ -128,7 +128,7 @@ class Build:
         return self._kept_scorer(f"teacher-{number}", TransformerScorer, make)
 
     def share(self, number: int) -> pd.DataFrame:
-        """One teacher's questions. The network learns the teachers' average, from twice the texts that both could label."""
+        """One teacher's questions. Their pupils learn the average, from twice the texts that both could label."""
         return self.questions[self.questions.asked].iloc[number :: len(self.encoders)].head(_TEXTS_FOR_A_TEACHER)
 
     def answers(self, number: int) -> pd.DataFrame:

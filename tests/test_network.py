@@ -5,10 +5,10 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import comity
+from comity.compiled.keys import find_all, new_table
 from comity.model.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
 from comity.text.packing import TextColumn
-from comity.compiled.keys import find_all, new_table
 from comity.text.passages import CONTINUES, LANGUAGE, UNREAD, sentences
 from comity.text.tokens import Tokeniser
 from comity.training.learners.network import common_words

@@ -1,5 +1,6 @@
-"""From the reading of one text to its explanation: what each word weighs, and which words are to blame."""
+"""From the reading of texts to their explanations: what each word weighs, and which words are to blame."""
 
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
@@ -23,56 +24,62 @@ _MAX_GAP = 3
 
 
 def explain(pipeline: Pipeline, reading: Reading, text: str, label: Any = None) -> Explanation:
-    decision, parsed, decided = pipeline.decision, reading.parsed, reading.decided
-    column = _default_column(pipeline, reading) if label is None else decision.column(label)
+    """Of the only text."""
+    decision, parsed, decided, choice = pipeline.decision, reading.parsed, reading.decided, reading.choices.item()
+    column = decision.explained(reading.scores[0], choice) if label is None else decision.column(label)
     output, sign = pipeline.languages[0].calibration.output_for(column)
-    weights = _weights(pipeline, reading, column, parsed.sentences.table)
+    weights = _weights(pipeline, reading, {} if choice == NOT_JUDGED else {0: column}, parsed.sentences.table)
     is_guilty = _flagged_units(pipeline, reading) if label is None else _units_with(pipeline, reading, column)
     margins = sign * decided.margins[~np.isnan(decided.margins[:, 0]), output]
-    margin = float(margins.max()) if len(margins) and reading.choices[0] != NOT_JUDGED else float("nan")
+    margin = float(margins.max()) if len(margins) and choice != NOT_JUDGED else float("nan")
     blamed = _blamed(pipeline, reading, weights, is_guilty, column if label is not None else None)
-    weights, blamed = _with_allowed(parsed, weights), _with_allowed(parsed, blamed)
     starts, ends = character_offsets(text, parsed.all_tokens.byte_ranges).T.tolist()
     return Explanation(
         text=text,
         label=decision.labels[column],
-        words=list(map(Span, starts, ends, weights.tolist())),
-        spans=_merged(pipeline.byte_ranges(parsed), text, weights, blamed),
+        words=list(map(Span, starts, ends, _with_allowed(parsed, weights).tolist())),
+        spans=_merged(pipeline, reading, weights, blamed)[0],
         margin=margin,
         base=margin - float(weights.sum()),
     )
 
 
-def spans(pipeline: Pipeline, reading: Reading, text: str) -> list[Span]:
-    """The spans of `explain`, without the work on anything that is not flagged."""
-    if not pipeline.decision.is_harmful(reading.choices.item()):
-        return []
-    parsed, is_guilty = reading.parsed, _flagged_units(pipeline, reading)
-    sentences = parsed.sentences.table
+def spans(pipeline: Pipeline, reading: Reading) -> list[list[Span]]:
+    """Each text's spans, as `explain` gives them, without the work on anything that is not flagged."""
+    decision = pipeline.decision
+    columns = {
+        row: decision.explained(reading.scores[row], choice)
+        for row, choice in enumerate(reading.choices.tolist())
+        if decision.is_harmful(choice)
+    }
+    if not columns:
+        return [[] for _ in reading.choices]
+    is_guilty, sentences = _flagged_units(pipeline, reading), reading.parsed.sentences.table
     if len(sentences) > 1 and pipeline.by_passage:
-        firsts = reading.units.table[pipeline.decision.is_harmful(reading.decided.choices) | is_guilty, FIRST]
+        firsts = reading.units.table[decision.is_harmful(reading.decided.choices) | is_guilty, FIRST]
         sentences = sentences[np.unique(np.searchsorted(sentences[:, FIRST], firsts, side="right") - 1)]
-    weights = _weights(pipeline, reading, _default_column(pipeline, reading), sentences)
-    blamed = _blamed(pipeline, reading, weights, is_guilty, None)
-    return _merged(pipeline.byte_ranges(parsed), text, _with_allowed(parsed, weights), _with_allowed(parsed, blamed))
+    weights = _weights(pipeline, reading, columns, sentences)
+    return _merged(pipeline, reading, weights, _blamed(pipeline, reading, weights, is_guilty, None))
 
 
-def _default_column(pipeline: Pipeline, reading: Reading) -> int:
-    return pipeline.decision.explained(reading.scores[0], reading.choices.item())
-
-
-def _weights(pipeline: Pipeline, reading: Reading, column: int, sentences: NDArray) -> NDArray:
-    """Each token's push on a label. What was not judged weighs nothing."""
-    parsed = reading.parsed
-    weights = np.zeros(len(parsed.tokens.words.keys))
-    if reading.choices[0] == NOT_JUDGED:
+def _weights(pipeline: Pipeline, reading: Reading, columns: dict[int, int], sentences: NDArray) -> NDArray:
+    """Each token's push on a label, for the texts that `columns` gives one. A reader of passages weighs `sentences`."""
+    tokens, numbers = reading.parsed.tokens, reading.parsed.numbers
+    weights = np.zeros(len(tokens.words.keys))
+    if not pipeline.by_passage:
+        for row, column in columns.items():
+            if (number := reading.languages[row]) != UNREAD:
+                output, sign = pipeline.languages[number].calibration.output_for(column)
+                own = pipeline.languages[number].scorer.attribute(tokens.of_text(row), output)
+                weights[tokens.rows[row] : tokens.rows[row + 1]] = sign * own
         return weights
-    for number, language in enumerate(pipeline.languages):
-        output, sign = language.calibration.output_for(column)
-        if pipeline.by_passage and len(own := sentences[sentences[:, LANGUAGE] == number]):
-            weights += sign * language.scorer.attribute_passages(parsed.tokens, own, parsed.numbers[number], output)
-        elif not pipeline.by_passage and reading.languages[0] == number:
-            weights += sign * language.scorer.attribute(parsed.tokens, output)
+    wanted = np.full(len(tokens.rows), -1)
+    wanted[list(columns)] = list(columns.values())
+    wanted = wanted[tokens.rows.searchsorted(sentences[:, FIRST], side="right") - 1]
+    for (number, language), column in product(enumerate(pipeline.languages), set(columns.values())):
+        if len(own := sentences[(wanted == column) & (sentences[:, LANGUAGE] == number)]):
+            output, sign = language.calibration.output_for(column)
+            weights += sign * language.scorer.attribute_passages(tokens, own, numbers[number], output)
     return weights
 
 
@@ -136,14 +143,51 @@ def _with_allowed(parsed: Parsed, values: NDArray) -> NDArray:
     return spread
 
 
-def _merged(byte_ranges: NDArray, text: str, weights: NDArray, blamed: NDArray) -> list[Span]:
-    """The blamed tokens as spans of the text, with neighbours joined."""
-    tokens = blamed.nonzero()[0]
-    places = character_offsets(text, byte_ranges[tokens]).tolist()
-    merged: list[Span] = []
-    for token, (start, end), weight in zip(tokens.tolist(), places, weights[tokens].tolist(), strict=True):
-        if merged and blamed[token - 1] and start - merged[-1].end <= _MAX_GAP:
-            merged[-1] = Span(merged[-1].start, end, merged[-1].weight + weight)
-        else:
-            merged.append(Span(start, end, weight))
-    return merged
+def _merged(pipeline: Pipeline, reading: Reading, weights: NDArray, blamed: NDArray) -> list[list[Span]]:
+    """Each text's blamed tokens as ranges of its characters, with neighbours joined."""
+    parsed, (data, offsets, _) = reading.parsed, reading.texts
+    weights, blamed = _with_allowed(parsed, weights), _with_allowed(parsed, blamed)
+    starts, ends = np.empty((2, np.count_nonzero(blamed)), np.int64)
+    sums, bounds, places = (
+        np.empty(len(starts)),
+        np.empty(len(offsets), np.int64),
+        np.ascontiguousarray(pipeline.byte_ranges(parsed)),
+    )
+    count = _merge(data, offsets, parsed.all_tokens.rows, places, weights, blamed, starts, ends, sums, bounds)
+    merged = list(map(Span, starts[:count].tolist(), ends[:count].tolist(), sums[:count].tolist()))
+    return [merged[first:stop] for first, stop in pairwise(bounds.tolist())]
+
+
+@kernel
+def _merge(
+    data: NDArray,
+    offsets: NDArray,
+    rows: NDArray,
+    places: NDArray,
+    weights: NDArray,
+    blamed: NDArray,
+    starts: NDArray,
+    ends: NDArray,
+    sums: NDArray,
+    bounds: NDArray,
+) -> int:
+    def characters(start: int, end: int) -> int:
+        """Negative where the signs of two blocked words overlap."""
+        count = 0
+        for byte in data[min(start, end) : max(start, end)]:
+            count += byte & 0xC0 != 0x80
+        return count if start < end else -count
+
+    count = bounds[0] = 0
+    for row in range(rows.size - 1):
+        done, end = offsets[row], 0
+        for token in range(rows[row], rows[row + 1]):
+            if blamed[token]:
+                start = end + characters(done, places[token, 0])
+                if not (count > bounds[row] and blamed[token - 1] and start - end <= _MAX_GAP):
+                    starts[count], sums[count], count = start, 0, count + 1
+                done, end = places[token, 1], start + characters(places[token, 0], places[token, 1])
+                ends[count - 1] = end
+                sums[count - 1] += weights[token]
+        bounds[row + 1] = count
+    return count

@@ -21,7 +21,7 @@ from comity.model.lexicon import Lexicon
 from comity.model.pipeline import Pipeline, Reading
 from comity.model.scorers.base import Scorer
 from comity.model.verdict import Passage, Verdict, Verdicts
-from comity.text.packing import Packed, TextColumn, pack_one
+from comity.text.packing import TextColumn, pack_one
 from comity.text.tokens import Tokeniser
 
 BUNDLED = Path(__file__).with_name("default.comity")
@@ -89,7 +89,7 @@ class Model:
         """
         column = TextColumn(texts)
         scores = np.empty((len(column), len(self.decision.labels)), np.float32)
-        self._read_all(column, threads, lambda rows, _, reading: np.copyto(scores[rows], reading.scores))
+        self._read_all(column, threads, lambda rows, reading: np.copyto(scores[rows], reading.scores))
         return scores
 
     def check(self, text: str | None) -> Verdict:
@@ -99,7 +99,7 @@ class Model:
     def check_with_spans(self, text: str | None) -> tuple[Verdict, list[Span]]:
         """The verdict on one text, and the spans of `explain`: quicker than asking for each."""
         reading = self.pipeline.read(pack_one(text))
-        return views.verdict(self.pipeline, reading), blame.spans(self.pipeline, reading, text or "")
+        return views.verdict(self.pipeline, reading), blame.spans(self.pipeline, reading)[0]
 
     def check_many(
         self, texts: Any, threads: int | None = None, *, spans: bool = False, passages: bool = False, judge: bool = True
@@ -113,18 +113,15 @@ class Model:
         size, codes = len(column), np.array([*(language.code for language in self.pipeline.languages), None], object)
         scores, choices = np.empty((size, len(self.decision.labels)), np.float32), np.empty(size, np.int64)
         languages, shares = np.empty(size, np.int8), np.empty(size * passages, np.float32)
-        blamed: list[list[Span]] = [[] for _ in range(size * spans)]
+        blamed: list[list[Span]] = [[]] * (size * spans)
         worst: list[str | None] = [None] * (size * passages)
 
-        def keep(rows: slice, packed: Packed, reading: Reading) -> None:
+        def keep(rows: slice, reading: Reading) -> None:
             scores[rows], choices[rows], languages[rows] = reading.scores, reading.choices, reading.languages
             if passages:
-                shares[rows], worst[rows] = views.summarise_passages(self.pipeline, reading, packed)
-            for row in np.flatnonzero(self.decision.is_harmful(reading.choices)).tolist() if spans else ():
-                text = packed.text(row)
-                blamed[rows.start + row] = blame.spans(
-                    self.pipeline, self.pipeline.read(pack_one(text), judge=judge), text
-                )
+                shares[rows], worst[rows] = views.summarise_passages(self.pipeline, reading)
+            if spans:
+                blamed[rows] = blame.spans(self.pipeline, reading)
 
         self._read_all(column, threads, keep, judge)
         return Verdicts(
@@ -155,7 +152,7 @@ class Model:
 
     def redact(self, text: str, mask: str = "*") -> str:
         """The text with each character of the spans to blame replaced by `mask`."""
-        return redacted(text, blame.spans(self.pipeline, self._read_one(text), text), mask)
+        return redacted(text, blame.spans(self.pipeline, self._read_one(text))[0], mask)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         storage.write(path, self._contents())
@@ -177,16 +174,12 @@ class Model:
         return self.pipeline.read(pack_one(text))
 
     def _read_all(
-        self,
-        column: TextColumn,
-        threads: int | None,
-        keep: Callable[[slice, Packed, Reading], None],
-        judge: bool = True,
+        self, column: TextColumn, threads: int | None, keep: Callable[[slice, Reading], None], judge: bool = True
     ) -> None:
         def work(chunk: range) -> None:
             row = chunk.start
             for packed in column.pack(chunk):
-                keep(slice(row, row + packed.count), packed, self.pipeline.read(packed, judge=judge))
+                keep(slice(row, row + packed.count), self.pipeline.read(packed, judge=judge))
                 row += packed.count
 
         thread_map(work, column.chunks, threads)

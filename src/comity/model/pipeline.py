@@ -46,6 +46,7 @@ class Reading(NamedTuple):
     `units` are what was scored: passages, or whole texts. `decided` has a row for each of those.
     """
 
+    texts: Packed
     parsed: Parsed
     units: Passages
     decided: Decided
@@ -97,7 +98,7 @@ class Pipeline:
             scores[is_unjudged], choices[is_unjudged], identified.languages[is_unjudged] = np.nan, NOT_JUDGED, UNREAD
         if (missing := texts.missing) is not None:
             scores[missing], choices[missing], identified.languages[missing] = np.nan, NOT_JUDGED, UNREAD
-        return Reading(parsed, units, decided, scores, choices, identified.languages)
+        return Reading(texts, parsed, units, decided, scores, choices, identified.languages)
 
     def by_passages(self, reading: Reading) -> tuple[Passages, Decided]:
         """Each passage's own decision, even for a model that scores texts whole."""

@@ -7,7 +7,7 @@ from comity.errors import SettingsError
 from comity.model.decision import NOT_JUDGED
 from comity.model.pipeline import Pipeline, Reading
 from comity.model.verdict import Passage, Verdict
-from comity.text.packing import Packed, character_offsets
+from comity.text.packing import character_offsets
 from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD
 
 
@@ -31,9 +31,9 @@ def passages(pipeline: Pipeline, reading: Reading, text: str) -> list[Passage]:
     ]
 
 
-def summarise_passages(pipeline: Pipeline, reading: Reading, texts: Packed) -> tuple[NDArray, list[str | None]]:
+def summarise_passages(pipeline: Pipeline, reading: Reading) -> tuple[NDArray, list[str | None]]:
     """The share of each text's tokens that stand in flagged passages, and its worst passage."""
-    decision, tokens = pipeline.decision, reading.parsed.tokens
+    decision, texts, tokens = pipeline.decision, reading.texts, reading.parsed.tokens
     if not decision.can_flag:
         raise SettingsError(
             "This model does not know its harmless class, so no passage is worst. Train with --harmless."

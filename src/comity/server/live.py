@@ -66,8 +66,7 @@ class LiveModel:
         if lacking := [label for label in needed if label not in bare.labels]:
             raise ModelFileError(f"{source} lacks labels that clients may be using: {', '.join(lacking)}.")
         model = bare.with_rules(**self._settings.rules)
-        model.check_many(["warm up"], threads=1)
-        model.check("warm up")
+        model.check_many(["warm up", "Warm up. You idiot."], threads=1, spans=True)
         model.explain("warm up, you idiot")
         model.passages("warm up " * 30)
         _ = model.fingerprint

@@ -83,9 +83,8 @@ def check(call: Call) -> dict[str, Any] | Question:
         return _result(request.text, verdict, spans)
 
     if request.texts is None:
-        if request.explain:
-            return answer(*model.check_with_spans(request.text))
-        return answer(model.check(request.text)) if request.thresholds else Question(request.text or "", answer)
+        question = Question(request.text or "", answer, request.explain)
+        return question.settle(model) if request.thresholds else question
     if len(request.texts) > _MAX_TEXTS_ON_LOOP:
         call.leave_loop()
     verdicts = model.check_many(request.texts, threads=1, spans=request.explain)

@@ -14,7 +14,6 @@ from comity.server.options import MAX_JSON_DEPTH, MAX_JSON_VALUES
 
 if TYPE_CHECKING:
     from comity.model.model import Model
-    from comity.model.verdict import Verdict
     from comity.review.store import FeedbackStore
     from comity.server.live import Served
     from comity.server.service import Service
@@ -45,10 +44,14 @@ class Question:
     """What a handler returns if it needs only a verdict, so that several requests' texts can be scored at once."""
 
     text: str
-    answer: Callable[["Verdict"], Any]
+    answer: Callable[..., Any]
+    """Takes the verdict, and its spans if it `wants_spans`."""
+    wants_spans: bool = False
 
     def settle(self, model: "Model") -> Any:
-        return self.answer(model.check(self.text))
+        return (
+            self.answer(*model.check_with_spans(self.text)) if self.wants_spans else self.answer(model.check(self.text))
+        )
 
 
 @dataclass(slots=True)

@@ -7,13 +7,13 @@ import traceback
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
 from comity.errors import DataError
 from comity.model.model import Model
-from comity.model.verdict import Verdict
 from comity.review.store import FeedbackStore
 from comity.server import multipart, native, perspective
 from comity.server.exchange import Account, Clock, Exchange
@@ -144,11 +144,11 @@ class Service:
             steps.append(self._attempt(route, route.handle, call))
             call.is_on_loop = False
         try:
-            verdicts = iter(_verdicts(served.model, [step.text for step in steps if type(step) is Question]))
+            findings = iter(_findings(served.model, [step for step in steps if type(step) is Question]))
         except Exception:  # each tries again alone, so that only the one at fault fails
             steps = [None if type(step) is Question else step for step in steps]
         for (route, _, future), step in zip(group, steps, strict=True):
-            future.set_result(self._attempt(route, step.answer, next(verdicts)) if type(step) is Question else step)
+            future.set_result(self._attempt(route, step.answer, *next(findings)) if type(step) is Question else step)
 
     async def _in_turn(self, route: Route, call: Call, exchange: Exchange, account: Account) -> Answer:
         if account.waiting >= MAX_WAITING:
@@ -170,10 +170,10 @@ class Service:
         step = self._attempt(route, route.handle, call)
         return self._attempt(route, step.settle, call.served.model) if type(step) is Question else step
 
-    def _attempt(self, route: Route, step: Callable[[Any], Any], argument: Any) -> Any:
+    def _attempt(self, route: Route, step: Callable[..., Any], *arguments: Any) -> Any:
         """An Answer, a Question, or None if the step needs a turn."""
         try:
-            result = step(argument)
+            result = step(*arguments)
             return (200, encoded(result), _JSON) if type(result) is dict else result
         except NeedsTurn:
             return None
@@ -222,5 +222,13 @@ class Service:
         return route
 
 
-def _verdicts(model: Model, texts: list[str]) -> list[Verdict]:
-    return list(model.check_many(texts, threads=1) if len(texts) >= _LEAST_GROUP else map(model.check, texts))
+def _findings(model: Model, questions: list[Question]) -> list[tuple[Any, ...]]:
+    """What each question's `answer` takes."""
+    if len(questions) < _LEAST_GROUP:
+        return [
+            model.check_with_spans(each.text) if each.wants_spans else (model.check(each.text),) for each in questions
+        ]
+    texts, wants_spans = [each.text for each in questions], any(each.wants_spans for each in questions)
+    verdicts = model.check_many(texts, threads=1, spans=wants_spans)
+    findings = zip(questions, verdicts, verdicts.spans or repeat([]), strict=False)
+    return [(verdict, spans) if each.wants_spans else (verdict,) for each, verdict, spans in findings]

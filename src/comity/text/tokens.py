@@ -106,6 +106,14 @@ class Tokens(NamedTuple):
         texts, rows = self.texts._replace(data=data), np.searchsorted(kept, self.rows)
         return Tokens(texts, rows, self.words.take(kept), self.breaks)
 
+    def of_text(self, row: int) -> "Tokens":
+        """One text's, as if it had been given alone, but for its breaks."""
+        (first, stop), (start, end) = self.rows[row : row + 2], self.texts.offsets[row : row + 2]
+        marks = self.words.marks[first : stop + 1] - np.array([start, start, 0, 0], np.int32)
+        texts = Packed(self.texts.data[start:end], np.array([0, end - start]))
+        words = Spellings(marks, self.words.keys[first:stop], self.words.letters)
+        return Tokens(texts, np.array([0, stop - first]), words, self.breaks[:0])
+
     def excerpts(self, firsts: NDArray, stops: NDArray) -> "Tokens":
         """Each range of tokens as a text of its own, to be scored. Their byte ranges do not follow them."""
         chosen, rows = ranges(firsts, stops)
