@@ -16,7 +16,8 @@ from comity.model.model import Model
 from comity.model.pipeline import Pipeline
 from comity.model.scorers.network import NetworkScorer
 from comity.text.tokens import Tokeniser
-from comity.training.tuning import calibrate
+from comity.training.metrics import Measure
+from comity.training.tuning import calibrate, tune_thresholds
 from recipes.corpora import JIGSAW, LABELS
 from recipes.student import IMPLICATIONS
 
@@ -47,7 +48,10 @@ def _mix(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _thresholds(scores: NDArray, targets: NDArray) -> dict[str, float]:
-    return dict.fromkeys(LABELS, 0.5)
+    """For the fewest mistakes. No kind of toxicity flags below toxicity's own, so `hate` never comes with a low one."""
+    tuned = tune_thresholds(scores, targets, _DECISION, Measure("accuracy")).thresholds
+    narrow = [LABELS[column] for column, _ in IMPLICATIONS]
+    return tuned | {label: max(tuned[label], tuned["toxicity"]) for label in narrow}
 
 
 def _model(scorer: NetworkScorer, lexicon: Lexicon, calibration: Calibration, thresholds: dict[str, float]) -> Model:

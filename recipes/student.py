@@ -21,24 +21,26 @@ IMPLICATIONS = tuple(
 )
 _LABEL_WEIGHTS = np.array([1.0, 0.2, 0.3, 0.3, 0.5, 0.8], np.float32)
 _REPEATS = {
-    "seed": 4,
-    "dynahate": 3,
-    "hatemoji": 4,
-    "euphemistic_abuse": 4,
-    "identity_remarks": 4,
-    "github_incivility": 2,
-    "wikipedia": 2,
+    "seed": 6,
+    "dynahate": 6,
+    "hatemoji": 8,
+    "euphemistic_abuse": 8,
+    "identity_remarks": 6,
+    "github_incivility": 4,
+    "wikipedia": 4,
+    "span": 3,
+    "identity_sentences": 4,
 }
 
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
     words: int = 110_000
-    sizes: Sizes = Sizes(word=48, subword=32, buckets=2**16, channels=64)
+    sizes: Sizes = Sizes(word=48, subword=32, buckets=2**16, channels=64, hidden=32)
     spread: float = 0.3
     """Of the pretrained word vectors."""
     schedule: Schedule = Schedule(
-        epochs=3, batch_size=512, learning_rate=0.005, vector_rate=0.005, dropout=0.05, word_dropout=2.5
+        epochs=3, batch_size=512, learning_rate=0.004, vector_rate=0.012, dropout=0.0, word_dropout=2.5
     )
 
 
