@@ -1,5 +1,6 @@
 """Changes to the examples that leave their labels as they are. They teach what must not matter."""
 
+import random
 import re
 import string
 
@@ -10,12 +11,13 @@ from recipes.corpora import HARMLESS, seed_lines
 from recipes.disguises import Disguiser
 from recipes.edits import Edit, Editor
 
+_SENTENCES_IN_A_POST, _POST_WEIGHT = 12, 3.0
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation.replace("'", ""))
 
 
 def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.DataFrame:
     """The examples and changed copies of them, each kind in proportion to their number."""
-    random, lengths = np.random.default_rng(0), examples.text.str.len()
+    lots, lengths = np.random.default_rng(0), examples.text.str.len()
     short = examples[(lengths < 200) & examples.toxicity.notna()]
     harmful = short[short.toxicity > 0.6]
     calm = short[(short.toxicity < 0.06) & ~(short.identity_attack > 0.1) & (short.source != "edit")]
@@ -37,9 +39,9 @@ def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.Dat
         (distractor.nonsense, terms, 0.03),
         (distractor.add_emoji, personal, 0.04),
         (distractor.break_up, short[short.text.str.len() < 50], 0.03),
-        (distractor.run_on, harmful, 0.04),
+        (distractor.run_on, harmful, 0.06),
         (distractor.run_on, short, 0.03),
-        (distractor.run_into, harmful, 0.02),
+        (distractor.run_into, harmful, 0.04),
         (distractor.run_into, short, 0.02),
         # Naming a group, or another group, does not make a harmless text harmful.
         (str, terms, 0.005),
@@ -49,9 +51,32 @@ def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.Dat
     ]
     parts = [examples]
     for change, rows, share in changes:
-        chosen = rows.iloc[random.integers(max(len(rows), 1), size=int(share * len(examples)) * bool(len(rows)))]
+        chosen = rows.iloc[lots.integers(max(len(rows), 1), size=int(share * len(examples)) * bool(len(rows)))]
         parts.append(chosen.assign(text=list(map(change, chosen.text))).dropna(subset="text"))
     return pd.concat(parts, ignore_index=True)
+
+
+def calm_posts(examples: pd.DataFrame, count: int) -> pd.DataFrame:
+    """Long, harmless posts. Only a post's worst sentence is corrected, so they seek out the rare false alarm.
+
+    A page has hundreds of sentences, and one such alarm flags it.
+    """
+    pick, calm = random.Random(0), examples[examples.toxicity < 0.08]
+    words = calm.text[calm.source == "word"].tolist() or [""]
+    prose = calm[
+        calm.source.str.match("everyday|sentence|reddit|seed|politeness", na=False) & (calm.text.str.len() > 30)
+    ]
+    sentences = prose.text.drop_duplicates().tolist()
+
+    def sentence() -> str:
+        """Half have some of their words changed at random: a rare word is no ground for suspicion."""
+        parts = pick.choice(sentences).split()
+        for place in pick.sample(range(len(parts)), min(pick.choice([0, 0, 1, 2]), len(parts))):
+            parts[place] = pick.choice(words) if len(parts[place]) > 3 else parts[place]
+        return " ".join(parts)
+
+    posts = ["\n\n".join(sentence() for _ in range(_SENTENCES_IN_A_POST)) for _ in range(count)]
+    return pd.DataFrame({"text": posts, "source": "post", "weight": _POST_WEIGHT, **HARMLESS})
 
 
 class Distractor:

@@ -1,4 +1,4 @@
-"""Build the bundled model: `python -m recipes.build DATA`. Each step saves its result, so a rerun resumes."""
+"""Build the bundled model: `python -m recipes.build DATA EARLIER`. Each step saves its result, so a rerun resumes."""
 
 import argparse
 import copy
@@ -19,21 +19,23 @@ from comity.compiled.arrays import Arrays
 from comity.compiled.threads import thread_count, thread_map
 from comity.files.atomic import replacing
 from comity.model import storage
-from comity.model.model import BUNDLED, Model
+from comity.model.model import BUNDLED, Model, load
 from comity.model.scorers.base import Scorer
 from comity.model.scorers.network import NetworkScorer
 from comity.model.scorers.transformer import TransformerScorer
 from comity.progress import Progress, silent
 from recipes import corpora, english, finishing, student, teacher, vectors
-from recipes.augmentation import augmented
+from recipes.augmentation import augmented, calm_posts
 from recipes.corpora import LABELS, fingerprints
 from recipes.edits import Editor
 from recipes.questions import questions
+from recipes.tempering import tempered
 
 AnyScorer = TypeVar("AnyScorer", bound=Scorer)
 _TEXTS_AT_ONCE = 4000
 _TEXTS_FOR_A_TEACHER = 92_000
 _TEXTS_FOR_THE_ASSISTANT = 1_600_000
+_EVERYDAY_SENTENCES, _CALM_POSTS = 112_000, 70_000
 _DRAFT_EPOCHS = 1.5
 _SECOND_SAY = 0.4
 
@@ -45,6 +47,7 @@ class Build:
 
     data: Path
     work: Path
+    earlier: Model
     excluded: Sequence[str] = ()
     encoders: Sequence[teacher.Encoder] = teacher.ENCODERS
     assistant: teacher.Encoder = teacher.ASSISTANT
@@ -57,16 +60,17 @@ class Build:
         # One core for each teacher is quicker than all cores for each in turn.
         torch.set_num_threads(max(thread_count() // len(self.encoders), 1))
         _ = self.questions  # once, before the threads want it
-        taught = self.combined(
-            *(thread_map(step, range(len(self.encoders))) for step in (self.answers, self.second_opinions))
-        )
-        assisted = pd.concat(
-            thread_map(
-                functools.partial(self.assisted, self.trained_assistant(taught), taught), range(len(self.encoders))
-            )
-        )
+        taught = self.combined(self._by_each_teacher(self.answers), self._by_each_teacher(self.second_opinions))
+        assistant = self.trained_assistant(taught)
+        assisted = pd.concat(self._by_each_teacher(functools.partial(self.assisted, assistant, taught)))
         labelled = pd.concat([taught, assisted.assign(**expit(assisted[LABELS]))])
-        scorer = student.tidied(self.network("student", labelled, self.design), self.vocabulary)
+        everyday = self._by_each_teacher(functools.partial(self.everyday, assistant))
+        scorer = self.network(
+            "student",
+            lambda: self.with_calm_text(self.examples(labelled), everyday),
+            self.design,
+        )
+        scorer = student.tidied(scorer, self.vocabulary)
         return finishing.finished(scorer, self.lexicon, self.rows)
 
     @functools.cached_property
@@ -115,7 +119,9 @@ class Build:
     def questions(self) -> pd.DataFrame:
         def make() -> pd.DataFrame:
             design = replace(self.design, schedule=replace(self.design.schedule, epochs=_DRAFT_EPOCHS))
-            draft = finishing.uncalibrated(self.network("draft", self.rows.iloc[:0], design), self.lexicon)
+            draft = finishing.uncalibrated(
+                self.network("draft", lambda: self.examples(self.rows.iloc[:0]), design), self.lexicon
+            )
             editor, neighbours = Editor(self.texts, self.vocabulary), vectors.neighbours(self.vectors, self.vocabulary)
             return self.unseen(questions(self.rows, editor, neighbours, draft, self.scale))
 
@@ -174,14 +180,32 @@ class Build:
 
     def examples(self, labelled: pd.DataFrame) -> pd.DataFrame:
         editor, warm = Editor(self.texts, self.vocabulary), corpora.warm_texts(self.data)
-        return self.unseen(augmented(student.examples(self.rows, labelled), editor, warm))
+        examples = student.examples(self.rows, labelled)
+        # The draft, which has nothing labelled, goes by people's labels alone.
+        return self.unseen(augmented(tempered(examples, self.earlier) if len(labelled) else examples, editor, warm))
 
-    def network(self, name: str, labelled: pd.DataFrame, design: student.Design) -> NetworkScorer:
+    def everyday(self, assistant: TransformerScorer, number: int) -> pd.DataFrame:
+        own = (
+            self.unseen(corpora.everyday_sentences(self.data))
+            .head(_EVERYDAY_SENTENCES)
+            .iloc[number :: len(self.encoders)]
+        )
+        logits = self._logits(f"everyday/{number}", own, lambda: teacher.labeller(copy.deepcopy(assistant)))
+        return logits.assign(weight=1.0, **expit(logits[LABELS]))
+
+    def with_calm_text(self, table: pd.DataFrame, everyday: list[pd.DataFrame]) -> pd.DataFrame:
+        table = pd.concat([table, *everyday], ignore_index=True)
+        return pd.concat([table, calm_posts(table, int(_CALM_POSTS * self.scale))], ignore_index=True)
+
+    def network(self, name: str, examples: Callable[[], pd.DataFrame], design: student.Design) -> NetworkScorer:
         def make() -> NetworkScorer:
             with threadpool_limits(1, "blas"):
-                return student.train(self.examples(labelled), self.vectors, design, self.progress)
+                return student.train(examples(), self.vectors, design, self.progress)
 
         return self._kept_scorer(name, NetworkScorer, make)
+
+    def _by_each_teacher(self, step: Callable[[int], pd.DataFrame]) -> list[pd.DataFrame]:
+        return thread_map(step, range(len(self.encoders)))
 
     def _kept_table(self, name: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
         path = self.work / f"{name}.parquet"
@@ -202,13 +226,16 @@ class Build:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of corpora")
+    parser.add_argument("earlier", type=Path, help="the bundled model of release 0.1.0")
     parser.add_argument("--exclude", type=Path, help="a CSV file whose column `text` must not be trained on")
     parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where the steps are saved")
     parser.add_argument("--output", type=Path, default=BUNDLED)
     given = parser.parse_args()
     excluded = pd.read_csv(given.exclude).text.tolist() if given.exclude else []
     with progress_bar() as progress:
-        Build(data=given.data, work=given.work, excluded=excluded, progress=progress).run().save(given.output)
+        Build(
+            data=given.data, work=given.work, earlier=load(given.earlier), excluded=excluded, progress=progress
+        ).run().save(given.output)
     say(f"Saved {given.output}.")
 
 

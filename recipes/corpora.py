@@ -189,3 +189,10 @@ def foreign_comments(data: Path) -> dict[str, list[str]]:
         folder.name: pd.concat(pd.read_csv(path).text for path in sorted(folder.glob("*.csv*"))).dropna().tolist()
         for folder in folders
     }
+
+
+def everyday_sentences(data: Path) -> pd.DataFrame:
+    """The English side of the parallel sentences, whose topics no corpus of abuse has. The longest come first."""
+    texts = pd.concat(pd.read_csv(path).en for path in sorted(data.glob("multilingual/parallel/*.csv*"))).dropna()
+    texts = texts.drop_duplicates().sort_values(key=lambda texts: -texts.str.len(), kind="stable")
+    return pd.DataFrame({"text": texts.tolist(), "source": "everyday"})

@@ -19,9 +19,11 @@ from comity.text.tokens import Tokeniser
 from comity.training.metrics import Measure
 from comity.training.tuning import calibrate, tune_thresholds
 from recipes.corpora import JIGSAW, LABELS
-from recipes.student import IMPLICATIONS
+from recipes.student import IMPLICATIONS, TOXICITY
 
-_ROWS_EACH = 4000
+_ROWS_EACH, _FALSE_ALARMS = 4000, 0.03
+_CLEAR_CUT = "wikipedia|github_incivility|politeness|identity_sentences|seed"
+"""Where a harmless label can be taken at its word. The other corpora pass much that is rude."""
 _DECISION = GradedDecision(
     labels=tuple(LABELS),
     aliases=JIGSAW,
@@ -39,7 +41,7 @@ def finished(scorer: NetworkScorer, lexicon: Lexicon, rows: pd.DataFrame) -> Mod
     scores = _model(scorer, lexicon, Calibration.plain(False, len(LABELS)), {}).check_many(mix.text, judge=False).scores
     margins, targets = logit(scores.clip(1e-6, 1 - 1e-6)), mix[LABELS].to_numpy(np.float32)
     calibration = replace(calibrate(margins, targets, False, 1.0), implications=IMPLICATIONS)
-    return _model(scorer, lexicon, calibration, _thresholds(calibration(margins), targets))
+    return _model(scorer, lexicon, calibration, _thresholds(calibration(margins), mix))
 
 
 def _mix(rows: pd.DataFrame) -> pd.DataFrame:
@@ -47,11 +49,17 @@ def _mix(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.groupby(rows.source.str.split().str[0]).sample(_ROWS_EACH, replace=True, random_state=0)
 
 
-def _thresholds(scores: NDArray, targets: NDArray) -> dict[str, float]:
-    """For the fewest mistakes. No kind of toxicity flags below toxicity's own, so `hate` never comes with a low one."""
-    tuned = tune_thresholds(scores, targets, _DECISION, Measure("accuracy")).thresholds
-    narrow = [LABELS[column] for column, _ in IMPLICATIONS]
-    return tuned | {label: max(tuned[label], tuned["toxicity"]) for label in narrow}
+def _thresholds(scores: NDArray, mix: pd.DataFrame) -> dict[str, float]:
+    """Toxicity's is set by its false alarms, and the others for the fewest mistakes.
+
+    No kind of toxicity flags below toxicity's own threshold, so `hate` never comes with a low one.
+    """
+    harmless = ((mix.toxicity < 0.5) & mix.source.str.match(_CLEAR_CUT)).to_numpy()
+    toxicity = round(float(np.quantile(scores[harmless, TOXICITY], 1 - _FALSE_ALARMS)), 2)
+    tuned = tune_thresholds(scores, mix[LABELS].to_numpy(np.float32), _DECISION, Measure("accuracy")).thresholds
+    return (
+        tuned | {"toxicity": toxicity} | {LABELS[kind]: max(tuned[LABELS[kind]], toxicity) for kind, _ in IMPLICATIONS}
+    )
 
 
 def _model(scorer: NetworkScorer, lexicon: Lexicon, calibration: Calibration, thresholds: dict[str, float]) -> Model:

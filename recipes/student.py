@@ -14,33 +14,30 @@ from comity.text.tokens import Tokeniser
 from comity.training.learners.network import common_words
 from comity.training.learners.network.trainer import Schedule, Sizes, Trainer, random_weights
 from recipes.corpora import LABELS, WEIGHTS
+from recipes.sentences import all_sentences
 
-TOXICITY = LABELS.index("toxicity")
+TOXICITY, PROFANITY = LABELS.index("toxicity"), LABELS.index("profanity")
 IMPLICATIONS = tuple(
     (LABELS.index(name), TOXICITY) for name in ("severe_toxicity", "insult", "threat", "identity_attack")
 )
 _LABEL_WEIGHTS = np.array([1.0, 0.2, 0.3, 0.3, 0.5, 0.8], np.float32)
+_SWEARING = 0.4
+_SAY = {"wikipedia": 3.0, "seed": 1.5, "edit": 0.6}
+"""Long, harmless comments show where a false alarm lurks. Edits are many, and half of them harmful."""
 _REPEATS = {
-    "seed": 6,
-    "dynahate": 6,
-    "hatemoji": 8,
-    "euphemistic_abuse": 8,
-    "identity_remarks": 6,
-    "github_incivility": 4,
-    "wikipedia": 4,
-    "span": 3,
-    "identity_sentences": 4,
-}
+    "seed": 5, "hatemoji": 5, "euphemistic_abuse": 6, "identity_remarks": 5, "dynahate": 3, "github_incivility": 3,
+    "identity_sentences": 3, "wikipedia": 2, "span": 2,
+}  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
 class Design:
     words: int = 110_000
-    sizes: Sizes = Sizes(word=48, subword=32, buckets=2**16, channels=64, hidden=32)
+    sizes: Sizes = Sizes(word=48, subword=16, buckets=2**16, channels=64, hidden=32)
     spread: float = 0.3
     """Of the pretrained word vectors."""
     schedule: Schedule = Schedule(
-        epochs=3, batch_size=512, learning_rate=0.004, vector_rate=0.012, dropout=0.0, word_dropout=2.5
+        epochs=2.5, batch_size=512, learning_rate=0.004, vector_rate=0.008, dropout=0.0, word_dropout=2.5
     )
 
 
@@ -48,20 +45,23 @@ def examples(rows: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
     """Texts with a target per label. Where a text has both, people's labels and a model's are averaged."""
     labelled = labelled.drop_duplicates("text").set_index("text")
     real = rows[rows.split == "train"].drop_duplicates("text").set_index("text")
+    # People who found a comment harmless found each of its sentences so.
+    innocent = set(all_sentences(real.index[real.toxicity == 0].tolist())) - set(real.index.tolist())
+    labelled[LABELS] = labelled[LABELS].mul(
+        [0.5 if text in innocent else 1.0 for text in labelled.index.tolist()], axis=0
+    )
     taught = labelled[LABELS].reindex(real.index)
     real[LABELS] = ((real[LABELS] + taught) / 2).fillna(taught).fillna(real[LABELS])
-    real["weight"] = real.source.map(WEIGHTS).fillna(1)
     repeats = real.source.str.split().str[0].map(_REPEATS).fillna(1).astype(int)
-    parts = [
-        labelled[~labelled.index.isin(real.index)].assign(weight=1.0),
-        real.iloc[np.repeat(np.arange(len(real)), repeats)],
-    ]
-    table = pd.concat(parts)[["source", "weight", *LABELS]].dropna(subset=LABELS, how="all").reset_index()
+    parts = [labelled[~labelled.index.isin(real.index)], real.iloc[np.repeat(np.arange(len(real)), repeats)]]
+    table = pd.concat(parts)[["source", *LABELS]].dropna(subset=LABELS, how="all").reset_index()
     table[LABELS] = _consistent(table[LABELS].to_numpy(np.float32, copy=True))
-    return table
+    return table.assign(weight=table.source.str.split().str[0].map(WEIGHTS | _SAY).fillna(1))
 
 
 def _consistent(targets: NDArray) -> NDArray:
+    # Raters find swearing somewhat toxic even when it is friendly: it should rank above clean text, yet not flag.
+    targets[:, TOXICITY] = np.maximum(targets[:, TOXICITY], _SWEARING * np.nan_to_num(targets[:, PROFANITY]))
     for narrow, broad in IMPLICATIONS:
         # Not where toxicity is unknown: only the hateful side of a corpus would get a target.
         is_implied = ~np.isnan(targets[:, broad])

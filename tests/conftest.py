@@ -67,6 +67,11 @@ FLAGS = {
 QUOTING = "> You are a stupid idiot.\n\nThanks for the report, we will look into it."
 
 
+def kind_lines(name):
+    """Model-written examples that the bundled model was not trained on."""
+    return (ROOT / "benchmarks" / "kinds" / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+
+
 @functools.cache
 def trained(learner, task="binary", **options):
     return comity.TextClassifier(learner, **options).fit(TEXTS, TASKS[task]).model_

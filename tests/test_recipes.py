@@ -40,6 +40,7 @@ def data(tmp_path_factory):
     files = {f"train/{name}": table for name in plain.split()} | {
         "train/hatexplain": table.assign(label="normal"),
         "train/paradetox": table.assign(toxic=TEXTS),
+        "multilingual/parallel/de": pd.DataFrame({"en": [f"{text} Yes." for text in TEXTS]}),
         "multilingual/train/de/chat": pd.DataFrame({"text": ["na du schnarchnase"] * 9}),
         **dict.fromkeys(["unlabelled/reddit", "unlabelled/talk_pages"], table),
         **dict.fromkeys(["suites/hatemoji_check", "suites/identity_templates", "unseen/chat"], table[:1]),
@@ -76,7 +77,7 @@ def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder,
     design = student.Design()
     design = replace(design, schedule=replace(design.schedule, batch_size=32, epochs=2))
     options = {"data": data, "work": tmp_path, "excluded": [EXCLUDED], "encoders": [encoder] * 2, "design": design}
-    options |= {"second_opinion": encoder.name, "assistant": encoder}
+    options |= {"second_opinion": encoder.name, "assistant": encoder, "earlier": comity.load()}
     build = SmallBuild(**options, scale=0.001)
     build.run().save(tmp_path / "model")
 
