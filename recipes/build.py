@@ -65,11 +65,7 @@ class Build:
         assisted = pd.concat(self._by_each_teacher(functools.partial(self.assisted, assistant, taught)))
         labelled = pd.concat([taught, assisted.assign(**expit(assisted[LABELS]))])
         everyday = self._by_each_teacher(functools.partial(self.everyday, assistant))
-        scorer = self.network(
-            "student",
-            lambda: self.with_calm_text(self.examples(labelled), everyday),
-            self.design,
-        )
+        scorer = self.network("student", lambda: self.with_calm_text(self.examples(labelled), everyday), self.design)
         scorer = student.tidied(scorer, self.vocabulary)
         return finishing.finished(scorer, self.lexicon, self.rows)
 

@@ -118,7 +118,8 @@ def test_a_long_quotation_is_cut():
 @pytest.mark.parametrize(
     ("text", "continues"),
     [
-        ("Go. Away. Now, you. Right now please, you. Thanks", [0, 1, 1, 0, 0]),
+        ("I. Will. Go. Away. Right now please, you. Thanks", [0, 1, 1, 0, 0]),
+        ("You fool! Bye", [0, 0]),
         ("go\naway\n\nnow", [0, 1, 1]),
         ("this is a line that was much too long and so is\r\nwrapped on to the next", [0, 1]),
         ("this is a line that was much too long and so is\n\nfollowed by a paragraph", [0, 0]),

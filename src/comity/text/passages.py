@@ -20,8 +20,8 @@ LONGEST_SENTENCE = 48
 """In tokens. A longer one is read in windows."""
 _STRIDE = 12
 """Windows start this far apart and are twice as long, so any 13 tokens stand together in one."""
-_FRAGMENT = 3
-"""Passages of so few tokens are read as one, or "I. Will. Hurt. You." would be four harmless ones."""
+_FRAGMENT = 2
+"""Passages of so few tokens, an initial aside, are read as one, or "I. Will. Hurt. You." would be four harmless ones."""
 _WRAPPED = 8
 """A line of more tokens may have been broken to fit a page, if the next begins in lower case."""
 _LONGEST_QUOTATION = 200
@@ -201,7 +201,7 @@ def _cut(
                     token += 1
             if token < stop and (token > first + 1 or marks[first, TOKEN_KIND] != PUNCTUATION):
                 count = add_passage(table, count, first, token, token - first <= leeway, 0)
-                size = token - first
+                size = token - first - (marks[first + 1, SPELLING] - marks[first, SPELLING] == 1)
                 is_next_line = marks[token, START] == after + (data[position] == ord("\r"))
                 is_wrapped = (kind == _LINE_END) & is_next_line & (not has_mark) & goes_on & (size > _WRAPPED)
                 first, leeway = token, stop if is_wrapped else _FRAGMENT if size <= _FRAGMENT else -1
