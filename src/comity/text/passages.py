@@ -21,7 +21,7 @@ LONGEST_SENTENCE = 48
 _STRIDE = 12
 """Windows start this far apart and are twice as long, so any 13 tokens stand together in one."""
 _FRAGMENT = 2
-"""Passages of so few tokens, an initial aside, are read as one, or "I. Will. Hurt. You." would be four harmless ones."""
+"""Passages of so few tokens, an initial aside, are read as one, or "I. Will. Hurt. You." would be harmless."""
 _WRAPPED = 8
 """A line of more tokens may have been broken to fit a page, if the next begins in lower case."""
 _LONGEST_QUOTATION = 200
