@@ -17,7 +17,7 @@ from recipes.sentences import sentence_ranges
 
 LABELS = ["toxicity", "severe_toxicity", "profanity", "insult", "threat", "identity_attack"]
 JIGSAW = dict(zip(["toxic", "severe_toxic", "obscene", "insult", "threat", "identity_hate"], LABELS, strict=True))
-SEEDS = Path(__file__).with_name("seeds")
+SEEDS = Path(__file__).with_name("seeds") / "en"
 KINDS = Path(__file__).parents[1] / "benchmarks" / "kinds"
 
 HARMLESS = dict.fromkeys(LABELS, 0.0)
