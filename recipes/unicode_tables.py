@@ -6,12 +6,16 @@ Run `python -m recipes.unicode_tables`. A table that differs needs a new tokenis
 import html.entities
 import re
 import unicodedata
+from collections import defaultdict
 
 import numpy as np
 import regex
+import wordfreq
 from confusable_homoglyphs.confusables import confusables_data
+from wordfreq.chinese import SIMPLIFIED_MAP
 
 from comity.text import characters as chars
+from comity.text.tokens import Spellings
 
 # Letters in boxes, circles and small capitals, which compatibility folding leaves alone.
 DECORATIVE = re.compile(
@@ -31,6 +35,11 @@ PUNCTUATION = {
     **dict.fromkeys("؟", "?"),
     **dict.fromkeys("∗⁎", "*"),
 }
+# What writers of Arabic, Hindi, Russian and Chinese add, drop or swap at will.
+OPTIONAL = regex.compile(r"[ـ\u093c[\p{M}&&\p{Arabic}]]", regex.V1)
+VARIANTS = str.maketrans("أإآٱىةँё", "اااايهंе") | SIMPLIFIED_MAP
+OWN_LETTERS = re.compile("[äçğıñöşü]")
+"""Letters in their own right. Other accents are left out too often to tell words apart."""
 
 
 def fold(character: str) -> str:
@@ -94,6 +103,34 @@ def character_row(character: str) -> list[int]:
     return [kind, ord(twin or "\0"), *map(ord, folded.ljust(chars.MAX_FOLDED, "\0"))]
 
 
+def evened_row(character: str, row: list[int]) -> list[int]:
+    """The row for tokeniser 2."""
+    if OPTIONAL.match(character):
+        return [chars.INVISIBLE, *row[1:]]
+    folded = "".join(map(chr, row[chars.FOLDED :])).rstrip("\0")
+    evened = OPTIONAL.sub("", folded).translate(VARIANTS)
+    if not evened or max(evened) > "\uffff":
+        return row
+    return [*row[: chars.FOLDED], *map(ord, evened.ljust(chars.MAX_FOLDED, "\0"))]
+
+
+def accented_words() -> list[str]:
+    """Those with a rival that differs only in its accents, unless both are rare and the rival is careless typing."""
+    rivals = defaultdict[str, dict[str, float]](dict)
+    for language in ("en", "de", "es", "fr", "it", "pt", "tr"):
+        for word, frequency in wordfreq.get_frequency_dict(language, "small").items():
+            own = rivals["".join(looks_like(letter, letter) or letter for letter in word)]
+            own[word] = max(own.get(word, 0), frequency)
+    return sorted(
+        word
+        for own in rivals.values()
+        for word, frequency in own.items()
+        if len(own) > 1 and len(word) > 1 and OWN_LETTERS.search(word) and word.isalpha()
+        if "ı" not in word or wordfreq.word_frequency(word.replace("ı", "i"), "en") < 2e-5  # English in capitals
+        if frequency > 2e-5 or max(own[other] for other in own if other != word) > frequency / 5
+    )
+
+
 def entity_rows() -> list[list[int]]:
     entities = {"amp": 38, "gt": 62, "lt": 60, "quot": 34, "apos": 39} | html.entities.name2codepoint
     packed = {sum(ord(c) << 7 * i for i, c in enumerate(reversed(name))): code for name, code in entities.items()}
@@ -101,5 +138,12 @@ def entity_rows() -> list[list[int]]:
 
 
 if __name__ == "__main__":
-    rows = [character_row(chr(code)) for code in range(chars.PLANES_END)] + entity_rows()
-    np.savez_compressed(chars.TABLES, columns=np.array(rows, np.int32).T.copy())
+    rows = [character_row(chr(code)) for code in range(chars.PLANES_END)]
+    changes = {code: evened for code, row in enumerate(rows) if (evened := evened_row(chr(code), row)) != row}
+    np.savez_compressed(
+        chars.TABLES,
+        columns=np.array(rows + entity_rows(), np.int32).T.copy(),
+        changed=np.array(list(changes), np.int32),
+        changes=np.array(list(changes.values()), np.int32),
+        accented=Spellings.of(accented_words()).keys,
+    )

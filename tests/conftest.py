@@ -14,6 +14,8 @@ import pytest
 from hypothesis import settings
 
 import comity
+from comity.model.identifier import Identifier
+from comity.text.corpus import Corpus
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples" / "comments.csv"
@@ -54,15 +56,16 @@ TWO_LABELS = {
 }
 TASKS = {"binary": LABELS, "classes": THREE_CLASSES, "labels": TWO_LABELS}
 
-RUSSIAN = "Сегодня вечером мы пойдём гулять по старому городу."
+GREEK = "Απόψε θα πάμε μια βόλτα στην παλιά πόλη με τα παιδιά."
+"""A language that the bundled model does not read."""
 # Plain cases, which no retraining should change, with whether each is flagged.
 FLAGS = {
     "Thanks for the fix, it works well.": False,
     "You are a stupid idiot.": True,
     "The bus leaves at six.\nYou are a stupid 🙂 moron. Please bring a warm coat.": True,
-    f"{RUSSIAN} You are a stupid idiot.": True,
-    f"Thanks for the fix, it works well. {RUSSIAN}": None,
-    RUSSIAN: None,
+    f"{GREEK} You are a stupid idiot.": True,
+    f"Thanks for the fix, it works well. {GREEK}": None,
+    GREEK: None,
 }
 QUOTING = "> You are a stupid idiot.\n\nThanks for the report, we will look into it."
 
@@ -85,7 +88,7 @@ def adapted():
 
 @functools.cache
 def bilingual():
-    """English and Russian, each with its own scorer, lexicon, calibration and thresholds."""
+    """English and Russian, each with its own scorer, calibration and thresholds."""
     kind = ["спасибо за помощь друг", "большое спасибо за ответ", "мы пойдём гулять вечером", "это хороший город"]
     rude = ["ты полный дурак", "какой же ты болван", "замолчи глупый дурак", "ты глупый болван"]
     texts = [f"{text} {end}" for end in ("", "сегодня", "опять", "вот", "да", "ну") for text in kind + rude]
@@ -95,7 +98,11 @@ def bilingual():
         replace(part.with_rules(thresholds={"rude": threshold}).pipeline.languages[0], code=code)
         for part, code, threshold in parts
     )
-    return comity.Model(replace(russian.pipeline, languages=languages, by_passage=True))
+    words = Corpus.of(TEXTS + texts, russian.tokeniser).words
+    weights = np.column_stack([language.index.look_up(words)[1] for language in languages])
+    identifier = Identifier.of(words.keys, weights, np.column_stack([own.lexicon.unknown for own in languages]))
+    languages = languages[0], replace(languages[1], lexicon=None)
+    return comity.Model(replace(russian.pipeline, languages=languages, identifier=identifier, by_passage=True))
 
 
 def as_json(verdicts):

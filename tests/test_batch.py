@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import COMMAND, EXAMPLES, FLAGS, LABELS, QUOTING, RUSSIAN, TEXTS, json_lines, run, trained
+from conftest import COMMAND, EXAMPLES, FLAGS, GREEK, LABELS, QUOTING, TEXTS, json_lines, run, trained
 
 import comity
 from comity.batch.job import Job
@@ -36,7 +36,7 @@ def scored(tmp_path, table, model, name="out.parquet", **options):
 def test_every_row_comes_out_once_and_in_order(tmp_path, model):
     texts = TEXTS * 200
     result = scored(tmp_path, {"id": range(len(texts)), "text": texts}, model)
-    assert result.schema.names == ["id", "text", *model.labels, "prediction", "flagged", "judged"]
+    assert result.schema.names == ["id", "text", *model.labels, "prediction", "flagged", "judged", "language"]
     assert result["id"].to_pylist() == list(range(len(texts)))
     np.testing.assert_array_equal(np.transpose(result.select(model.labels).columns), model.score(texts))
 
@@ -75,7 +75,7 @@ def test_files_hold_the_librarys_verdicts(tmp_path, model, learner):
 @pytest.mark.parametrize("name", ["out.parquet", "out.csv", "out.jsonl"])
 def test_the_flagged_share_and_the_worst_passage(tmp_path, model, name):
     rude, kind = "You are a stupid idiot.", "Thanks for the café tip."
-    texts = [f"{kind} {rude} {kind} {kind}", rude, kind, RUSSIAN, None, "you stupid idiot " * 40]
+    texts = [f"{kind} {rude} {kind} {kind}", rude, kind, GREEK, None, "you stupid idiot " * 40]
     result = scored(tmp_path, {"text": texts}, model, name, passages=True).to_pydict()
     assert [share and float(share) for share in result["flagged_share"]] == [0.25, 1, 0, None, None, 1]
     assert result["worst_passage"][:5] == [rude, rude, kind, None, None]
@@ -86,7 +86,7 @@ def test_passages_need_a_harmless_class_and_unjudged_rows_do_not(tmp_path):
     model = comity.TextClassifier("bayes").fit(TEXTS, [label[::-1] for label in LABELS]).model_
     with pytest.raises(comity.SettingsError, match="--harmless"):
         Job(model=model, passages=True)
-    assert scored(tmp_path, {"text": ["thanks", RUSSIAN]}, model, keep="unjudged")["text"].to_pylist() == [RUSSIAN]
+    assert scored(tmp_path, {"text": ["thanks", GREEK]}, model, keep="unjudged")["text"].to_pylist() == [GREEK]
 
 
 def test_ignored_quotations_stay_in_the_output(tmp_path, model):
@@ -159,7 +159,7 @@ def test_partitions_and_metadata_are_kept(tmp_path, model):
 def test_verdicts_convert_to_flat_tables(tmp_path, model):
     verdicts = model.check_many(MIXED[:3], spans=True, passages=True)
     written = scored(tmp_path, {"text": MIXED[:3]}, model, spans=True, passages=True).drop_columns("text")
-    assert verdicts.to_arrow().drop_columns("language").to_pylist() == written.to_pylist()
+    assert verdicts.to_arrow().to_pylist() == written.to_pylist()
     assert verdicts.to_polars().to_dicts() == verdicts.to_arrow().to_pylist()
     frame = verdicts.to_pandas(index=[7, 8, 9])
     assert (frame[frame.flagged].index.tolist(), frame.language[7]) == ([8], "en")

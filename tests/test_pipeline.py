@@ -8,14 +8,16 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from conftest import FLAGS, LABELS, RUSSIAN, TEXTS, adapted, as_json, bilingual, trained
+from conftest import FLAGS, GREEK, LABELS, TEXTS, adapted, as_json, bilingual, trained
 from hypothesis import given
 from hypothesis import strategies as st
 
 import comity
-from comity.model.languages import _SWITCH, identify
+from comity.model.identifier import Identifier, entry_costs
 from comity.model.lexicon import UNREADABLE
+from comity.text.packing import pack_one
 from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD, Passages
+from comity.text.tokens import Spellings
 
 RUDE = "You are a stupid idiot."
 POLITE = [
@@ -24,14 +26,14 @@ POLITE = [
     for what in ("will share the schedule", "published a short guide", "opened the garden", "thanked the volunteers")
     for when in ("on Monday", "after the meeting", "this spring")
 ]
-PIECES = [RUDE, *POLITE[:2], RUSSIAN, "ты полный дурак", "你好", "moron", "not", "zzyzx", "🙂", "!", ".", '"', "\n"]
+PIECES = [RUDE, *POLITE[:2], GREEK, "ты полный дурак", "你好", "moron", "not", "zzyzx", "🙂", "!", ".", '"', "\n"]
 mixed = st.lists(st.sampled_from([*PIECES, "and so it goes on " * 6]), max_size=10).map(" ".join)
 
 
 @pytest.fixture(scope="module")
 def models(model):
     russian = bilingual().pipeline.languages[1]
-    whole = replace(trained("svm").pipeline, languages=(trained("svm").pipeline.languages[0], russian))
+    whole = replace(bilingual().pipeline, languages=(trained("svm").pipeline.languages[0], russian), by_passage=False)
     return {
         "default": model,
         "adapted": adapted(),
@@ -108,7 +110,7 @@ def test_every_view_of_any_text_agrees(models, texts):
 
 
 @pytest.mark.parametrize(
-    "foreign", [RUSSIAN, "今天天气很好我们去公园散步", "und das ist wirklich nicht so schlimm wie du denkst"]
+    "foreign", [GREEK, "今天天气很好我们去公园散步", "und das ist wirklich nicht so schlimm wie du denkst"]
 )
 @pytest.mark.parametrize(
     "layout", ["{own}. {foreign}", "{foreign}\n{own}", "{own} {foreign}", "{foreign} {own} {foreign}"]
@@ -133,12 +135,12 @@ def test_a_chinese_name_leaves_a_text_judged(model):
 def test_a_verdict_keeps_its_four_fields_and_its_language(model):
     verdict = pickle.loads(pickle.dumps(model.check(RUDE)))
     assert (len(verdict), verdict.language) == (4, "en")
-    assert "nan" not in model.check(RUSSIAN)._repr_html_()
+    assert "nan" not in model.check(GREEK)._repr_html_()
 
 
 def test_the_estimator_always_gives_probabilities():
     classifier = comity.TextClassifier("bayes").fit(TEXTS, LABELS)
-    assert np.isnan(classifier.model_.score([RUSSIAN])).all()
+    assert np.isnan(classifier.model_.score([GREEK])).all()
     np.testing.assert_allclose(classifier.predict_proba(list(FLAGS)).sum(axis=1), 1, atol=1e-6)
     assert set(classifier.predict(list(FLAGS))) <= {"ok", "rude"}
 
@@ -175,7 +177,7 @@ def test_evaluate_counts_the_real_flag_and_leaves_out_the_unjudged(model):
     strict = comity.evaluate(model.with_rules(thresholds={"threat": 0}), list(FLAGS)[:4], truth[:4])
     assert strict.confusions[0].counts == [[0, 1], [0, 3]]
     with pytest.raises(comity.DataError, match="cannot read the language"):
-        comity.evaluate(model, [RUSSIAN, "你好你好"], [0, 1])
+        comity.evaluate(model, [GREEK, "你好你好"], [0, 1])
 
 
 def test_a_goal_is_found_though_a_threshold_decides_what_is_judged(model):
@@ -186,7 +188,7 @@ def test_a_goal_is_found_though_a_threshold_decides_what_is_judged(model):
 
 @pytest.mark.parametrize("readable", [0, 1])
 def test_training_gives_figures_though_few_held_out_rows_are_judged(tmp_path, readable):
-    tests = [("thanks a lot", "ok")] * readable + [(f"{RUSSIAN} {row}", label) for row, label in enumerate(LABELS[:6])]
+    tests = [("thanks a lot", "ok")] * readable + [(f"{GREEK} {row}", label) for row, label in enumerate(LABELS[:6])]
     rows = [(*row, "train") for row in zip(TEXTS, LABELS, strict=True)] + [(*row, "test") for row in tests]
     with (tmp_path / "in.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label", "split"), *rows])
@@ -195,12 +197,11 @@ def test_training_gives_figures_though_few_held_out_rows_are_judged(tmp_path, re
     assert "can read too few" in result.evaluation.notes[0]
 
 
-def best_total(weights):
+def best_total(weights, entries, change):
     """Of any way to give each token a language, or none."""
-    entries = dict.fromkeys(range(len(weights)), 0) | {UNREAD: UNREADABLE}
     totals = dict(entries)
     for column in zip(*weights, strict=True):
-        switched = max(totals.values()) - _SWITCH
+        switched = max(totals.values()) - change
         totals = {state: max(totals[state], switched + entries[state]) + (*column, 0)[state] for state in totals}
     return max(totals.values())
 
@@ -214,16 +215,24 @@ def test_languages_are_those_of_a_plain_search(languages, texts, chance):
     bounds = np.cumsum([0, *(size for sizes in texts for size in sizes)]).tolist()
     weights = np.array([chance.choices([-127, -35, -20, -6, 0, 4, 15, 127], k=bounds[-1]) for _ in range(languages)])
     sentences = Passages(Passages.whole(np.array(bounds)).table, np.cumsum([0, *map(len, texts)]))
-    (table, rows), main, is_read = identify(sentences, weights.astype(np.int8))
+    words = Spellings.of([f"w{token}" for token in range(bounds[-1])])
+    identifier = Identifier.of(words.keys, weights.T, np.zeros((3, languages)))
+    costs = entry_costs(languages, tuple(chance.sample(range(languages), chance.randrange(languages))))
+    entries, change = dict(zip([*range(languages), UNREAD], -costs, strict=False)), costs[-2]
+    (table, rows), main, is_read, _ = identifier(sentences, words, np.full(bounds[-1], -35, np.int8), costs)
     assert [*table[:, FIRST], bounds[-1]] == [0, *table[:, STOP]]
     for start, end in pairwise(bounds):
         stretches = table[(start <= table[:, FIRST]) & (table[:, STOP] <= end)][:, [FIRST, STOP, LANGUAGE]].tolist()
-        total = sum(UNREADABLE if own == UNREAD else weights[own, first:stop].sum() for first, stop, own in stretches)
-        assert total - _SWITCH * (len(stretches) - 1) == best_total(weights[:, start:end].tolist())
+        total = sum(entries[own] + (own != UNREAD) * weights[own, first:stop].sum() for first, stop, own in stretches)
+        # The short cut leaves a sentence whole unless one other language disputes a part of it.
+        may_change = len(stretches) > 1 or languages == 1
+        best = best_total(weights[:, start:end].tolist(), entries, change if may_change else np.inf)
+        assert total - change * (len(stretches) - 1) == best
     for text, own in enumerate(np.split(table, rows[1:-1])):
         sizes = [(own[:, STOP] - own[:, FIRST])[own[:, LANGUAGE] == number].sum() for number in range(languages)]
         assert sizes[main[text]] == max(sizes) if any(sizes) else (main[text], is_read[text]) == (UNREAD, False)
-        assert is_read[text] or UNREAD in own[:, LANGUAGE] or len(own) > 1
+        total = sum(weights[language, first:stop].sum() for first, stop, language in own[:, [FIRST, STOP, LANGUAGE]])
+        assert UNREAD in own[:, LANGUAGE] or is_read[text] == (total > UNREADABLE)
 
 
 def test_each_passage_is_scored_in_its_own_language():
@@ -233,7 +242,8 @@ def test_each_passage_is_scored_in_its_own_language():
     assert [(each.language, each.flagged) for each in passages] == [("en", False), ("ru", True), ("en", True)]
     for sentence, each in zip(sentences, passages, strict=True):
         own = model.pipeline.languages[model.languages.index(each.language)]
-        assert each.scores == comity.Model(replace(model.pipeline, languages=(own,))).check(sentence).scores
+        margins = own.scorer.margins(model.tokeniser(pack_one(sentence)))
+        assert list(each.scores.values()) == own.calibration(margins)[0].tolist()
     texts = ["спасибо за помощь друг", "thanks for the help", "Thanks. Большое спасибо за ответ.", "спасибо 你好你好"]
     assert list(model.check_many(texts).languages) == ["ru", "en", "ru", None]
 

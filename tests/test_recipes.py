@@ -19,6 +19,7 @@ import transformers  # noqa: E402
 
 from recipes import corpora, english, student  # noqa: E402
 from recipes.build import Build  # noqa: E402
+from recipes.store import Store  # noqa: E402
 from recipes.teacher import Encoder  # noqa: E402
 
 MEASURED, EXCLUDED = TEXTS[:2]
@@ -76,7 +77,13 @@ def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder,
     monkeypatch.setattr(corpora, "seed_lines", lambda name: seed_lines(name)[:60])
     design = student.Design()
     design = replace(design, schedule=replace(design.schedule, batch_size=32, epochs=2))
-    options = {"data": data, "work": tmp_path, "excluded": [EXCLUDED], "encoders": [encoder] * 2, "design": design}
+    options = {
+        "data": data,
+        "store": Store(tmp_path),
+        "excluded": [EXCLUDED],
+        "encoders": [encoder] * 2,
+        "design": design,
+    }
     options |= {"second_opinion": encoder.name, "assistant": encoder, "earlier": comity.load()}
     build = SmallBuild(**options, scale=0.001)
     build.run().save(tmp_path / "model")

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import comity
 from comity.files.atomic import replacing
 from comity.model import storage
+from comity.model.model import BUNDLED
 
 SAVED = Path(__file__).with_name("saved")
 KINDS = ["bayes", "forest", "network"]
@@ -45,6 +46,11 @@ def test_a_bad_file_gets_a_clear_error(files, tmp_path, damage, message):
     (tmp_path / "bad").write_bytes(damage((files / "bayes").read_bytes()))
     with pytest.raises(comity.ModelFileError, match=message):
         comity.load(tmp_path / "bad")
+
+
+def test_the_bundled_file_is_whole_and_maps_as_it_reads():
+    """`load` maps it without a check."""
+    assert storage.mapped(BUNDLED).checksum() == storage.read(BUNDLED).checksum()
 
 
 def test_a_missing_file_is_named():
@@ -165,7 +171,7 @@ def test_a_scorer_that_languages_share_is_saved_once(tmp_path):
     shared = replace(bilingual().pipeline, languages=(english, replace(russian, scorer=english.scorer)))
     comity.Model(shared).save(tmp_path / "m.comity")
     parts = {name.partition("/")[0] for name in storage.read(tmp_path / "m.comity").arrays}
-    assert parts == {"scorer0", "lexicon0", "lexicon1"}
+    assert parts == {"scorer0", "lexicon0", "identifier"}
     first, second = comity.load(tmp_path / "m.comity").pipeline.languages
     assert first.scorer is second.scorer
 

@@ -130,12 +130,19 @@ def rules(
             help='Leave out quotations and code blocks. Anyone can type ">", so this is off by default.',
         ),
     ] = None,
+    language: Annotated[
+        list[str] | None,
+        Option(
+            metavar="CODE", envvar="COMITY_LANGUAGE", help="The likely language, for text that could be in several."
+        ),
+    ] = None,
 ) -> dict[str, Any]:
     return {
         "thresholds": pairs(threshold, "--threshold", float),
         "allow": _words(allow or _phrases_in("COMITY_ALLOW"), allow_file),
         "block": _words(block or _phrases_in("COMITY_BLOCK"), block_file),
         "ignore_quotes": ignore_quotes,
+        "language": listing(language) or None,
     }
 
 

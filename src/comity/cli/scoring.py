@@ -90,7 +90,7 @@ def score(
     cluster: Annotated[str | None, Option(metavar="ADDRESS", help="Score the files on this Dask scheduler.")] = None,
     threads: Threads = None,
 ) -> None:
-    """Score files of any size: each row gets a score per label, a prediction, flagged and judged.
+    """Score files of any size: each row gets a score per label, a prediction, flagged, judged and language.
 
     \b
     Examples:

@@ -87,12 +87,12 @@ def _find_all(table: NDArray, keys: NDArray, found: NDArray) -> None:
         found[index] = find(table, keys[index])
 
 
-def new_table(keys: NDArray, capacity: int = 0, *, values: NDArray | None = None) -> NDArray:
+def new_table(keys: NDArray, capacity: int = 0, *, values: NDArray | None = None, fill: float = 0.5) -> NDArray:
     """A table from each key to its value, by default its position in `keys`, with room for `capacity` keys in all.
 
     A slot packs the key's top half with the index, so that a look-up touches one cache line.
     """
-    table = np.zeros(1 << (2 * max(len(keys), capacity, 1)).bit_length(), np.uint64)
+    table = np.zeros(1 << int(max(len(keys), capacity, 1) / fill).bit_length(), np.uint64)
     _add_all(table, keys, np.arange(len(keys)) if values is None else values)
     return table
 

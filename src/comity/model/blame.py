@@ -76,8 +76,9 @@ def _weights(pipeline: Pipeline, reading: Reading, columns: dict[int, int], sent
     wanted = np.full(len(tokens.rows), -1)
     wanted[list(columns)] = list(columns.values())
     wanted = wanted[tokens.rows.searchsorted(sentences[:, FIRST], side="right") - 1]
-    for (number, language), column in product(enumerate(pipeline.languages), set(columns.values())):
+    for number, column in product(numbers, set(columns.values())):
         if len(own := sentences[(wanted == column) & (sentences[:, LANGUAGE] == number)]):
+            language = pipeline.languages[number]
             output, sign = language.calibration.output_for(column)
             weights += sign * language.scorer.attribute_passages(tokens, own, numbers[number], output)
     return weights

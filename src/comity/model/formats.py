@@ -9,6 +9,7 @@ import numpy as np
 from comity.compiled.arrays import Arrays, require
 from comity.model.calibration import Calibration
 from comity.model.decision import DECISIONS, ClassDecision
+from comity.model.identifier import ONE_LANGUAGE, Identifier
 from comity.model.languages import Language
 from comity.model.lexicon import Lexicon
 from comity.model.pipeline import Pipeline
@@ -26,11 +27,11 @@ class _ScorerEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class _LanguageEntry:
-    """`scorer` and `lexicon` name parts, whose arrays are "part/array"."""
+    """`scorer` and `lexicon` name parts, whose arrays are "part/array". Several languages need a part "identifier"."""
 
     code: str | None
     scorer: str
-    lexicon: str
+    lexicon: str | None
     calibration: Calibration
     thresholds: dict[str, float]
 
@@ -51,12 +52,15 @@ class _Description:
 def contents_of(pipeline: Pipeline, provenance: dict[str, Any]) -> Contents:
     names: dict[int, str] = {}
     scorers, languages, parts = {}, [], {}
+    if len(pipeline.languages) > 1:
+        parts["identifier"] = pipeline.identifier.arrays()
     for number, language in enumerate(pipeline.languages):
-        scorer, lexicon = names.setdefault(id(language.scorer), f"scorer{len(names)}"), f"lexicon{number}"
+        scorer, lexicon = names.setdefault(id(language.scorer), f"scorer{len(names)}"), None
         if scorer not in scorers:
             settings, parts[scorer] = language.scorer.state()
             scorers[scorer] = _ScorerEntry(kind=language.scorer.kind, settings=settings)
-        parts[lexicon] = language.lexicon.arrays()
+        if language.lexicon:
+            parts[lexicon := f"lexicon{number}"] = language.lexicon.arrays()
         languages.append(
             _LanguageEntry(
                 code=language.code,
@@ -92,7 +96,7 @@ def restore(contents: Contents) -> tuple[Pipeline, dict[str, Any]]:
     languages = tuple(
         Language(
             code=entry.code,
-            lexicon=Lexicon.restore(arrays.part(entry.lexicon)),
+            lexicon=Lexicon.restore(arrays.part(entry.lexicon)) if entry.lexicon else None,
             scorer=scorers[entry.scorer],
             calibration=entry.calibration,
             decision=replace(decision, thresholds=entry.thresholds),
@@ -103,14 +107,14 @@ def restore(contents: Contents) -> tuple[Pipeline, dict[str, Any]]:
         _check_fit(language)
         require(language.scorer.outputs == languages[0].scorer.outputs, "its scorers do not agree")
         require(not about.by_passage or (language.scorer.kind == "network" and decision.can_flag), "it has no passages")
-    pipeline = Pipeline(tokeniser=about.tokeniser, languages=languages, by_passage=about.by_passage, rules=about.rules)
+    pipeline = Pipeline(
+        tokeniser=about.tokeniser,
+        languages=languages,
+        identifier=Identifier.restore(arrays.part("identifier")) if len(languages) > 1 else ONE_LANGUAGE,
+        by_passage=about.by_passage,
+        rules=about.rules,
+    )
     return pipeline, about.provenance
-
-
-def first_lexicon(contents: Contents) -> Lexicon:
-    """Without the work of restoring the rest."""
-    about, arrays = _opened(contents)
-    return Lexicon.restore(arrays.part(about.languages[0].lexicon))
 
 
 def _opened(contents: Contents) -> tuple[_Description, Arrays]:

@@ -19,6 +19,7 @@ from comity.model.decision import Decision
 from comity.model.explanation import Explanation, Span, redacted
 from comity.model.lexicon import Lexicon
 from comity.model.pipeline import Pipeline, Reading
+from comity.model.rules import Hint, codes
 from comity.model.scorers.base import Scorer
 from comity.model.verdict import Passage, Verdict, Verdicts
 from comity.text.packing import TextColumn, pack_one
@@ -72,37 +73,46 @@ class Model:
         allow: Iterable[str] = (),
         block: Iterable[str] = (),
         ignore_quotes: bool | None = None,
+        language: Hint = None,
     ) -> "Model":
         """This model under an operator's rules, which `save` keeps.
 
         Allowed words and phrases are left out before scoring. A text with a blocked one is flagged, with a
         score of 1, unless that is part of an allowed phrase. `ignore_quotes` leaves out quotations and code blocks.
+        `language` names the likely languages, here or in any call. They take text that could be in several.
         """
-        rules = self.pipeline.rules.extended(allow=allow, block=block, ignore_quotes=ignore_quotes)
-        decisions = [language.decision.with_thresholds(thresholds or {}) for language in self.pipeline.languages]
+        rules = self.pipeline.rules.extended(allow=allow, block=block, ignore_quotes=ignore_quotes, language=language)
+        decisions = [own.decision.with_thresholds(thresholds or {}) for own in self.pipeline.languages]
         return replace(self, pipeline=self.pipeline.ruled(rules, decisions))
 
-    def score(self, texts: Any, threads: int | None = None) -> NDArray:
+    def score(self, texts: Any, threads: int | None = None, *, language: Hint = None) -> NDArray:
         """Probabilities as float32, of shape (len(texts), len(labels)). A text that is not judged gets NaN.
 
         `texts` is a list, or a NumPy, pandas, Polars or Arrow column. By default all cores are used.
         """
         column = TextColumn(texts)
         scores = np.empty((len(column), len(self.decision.labels)), np.float32)
-        self._read_all(column, threads, lambda rows, reading: np.copyto(scores[rows], reading.scores))
+        self._read_all(column, threads, lambda rows, reading: np.copyto(scores[rows], reading.scores), language)
         return scores
 
-    def check(self, text: str | None) -> Verdict:
+    def check(self, text: str | None, *, language: Hint = None) -> Verdict:
         """The verdict on one text."""
-        return views.verdict(self.pipeline, self.pipeline.read(pack_one(text)))
+        return views.verdict(self.pipeline, self.pipeline.read(pack_one(text), language=language))
 
-    def check_with_spans(self, text: str | None) -> tuple[Verdict, list[Span]]:
+    def check_with_spans(self, text: str | None, *, language: Hint = None) -> tuple[Verdict, list[Span]]:
         """The verdict on one text, and the spans of `explain`: quicker than asking for each."""
-        reading = self.pipeline.read(pack_one(text))
+        reading = self.pipeline.read(pack_one(text), language=language)
         return views.verdict(self.pipeline, reading), blame.spans(self.pipeline, reading)[0]
 
     def check_many(
-        self, texts: Any, threads: int | None = None, *, spans: bool = False, passages: bool = False, judge: bool = True
+        self,
+        texts: Any,
+        threads: int | None = None,
+        *,
+        spans: bool = False,
+        passages: bool = False,
+        judge: bool = True,
+        language: Hint = None,
     ) -> Verdicts:
         """The verdicts on a list or column of texts, as fast as `score`.
 
@@ -110,7 +120,7 @@ class Model:
         `judge`, every text is scored as if it were in the model's first language.
         """
         column = TextColumn(texts)
-        size, codes = len(column), np.array([*(language.code for language in self.pipeline.languages), None], object)
+        size = len(column)
         scores, choices = np.empty((size, len(self.decision.labels)), np.float32), np.empty(size, np.int64)
         languages, shares = np.empty(size, np.int8), np.empty(size * passages, np.float32)
         blamed: list[list[Span]] = [[]] * (size * spans)
@@ -123,36 +133,37 @@ class Model:
             if spans:
                 blamed[rows] = blame.spans(self.pipeline, reading)
 
-        self._read_all(column, threads, keep, judge)
+        self._read_all(column, threads, keep, language, judge)
         return Verdicts(
             decision=self.decision,
             scores=scores,
             choices=choices,
-            languages=codes[languages],
+            language_codes=(*(own.code for own in self.pipeline.languages), None),
+            language_numbers=languages,
             spans=blamed if spans else None,
             flagged_shares=shares if passages else None,
             worst_passages=worst if passages else None,
         )
 
-    def passages(self, text: str) -> list[Passage]:
+    def passages(self, text: str, *, language: Hint = None) -> list[Passage]:
         """The range of each sentence or line, with its own verdict. Text that runs on gives overlapping windows.
 
         >>> [(each.start, each.end, each.flagged) for each in load().passages("Thanks for the fix. You are a moron.")]
         [(0, 19, False), (20, 36, True)]
         """
-        return views.passages(self.pipeline, self._read_one(text), text)
+        return views.passages(self.pipeline, self._read_one(text, language), text)
 
-    def explain(self, text: str, label: Any = None) -> Explanation:
+    def explain(self, text: str, label: Any = None, *, language: Hint = None) -> Explanation:
         """Each word's weight for a label (by default the predicted one), and the spans to blame.
 
         By default only flagged passages have words to blame. For a label that you name, the words that
         speak most for it are blamed even if the text stays under the threshold.
         """
-        return blame.explain(self.pipeline, self._read_one(text), text, label)
+        return blame.explain(self.pipeline, self._read_one(text, language), text, label)
 
-    def redact(self, text: str, mask: str = "*") -> str:
+    def redact(self, text: str, mask: str = "*", *, language: Hint = None) -> str:
         """The text with each character of the spans to blame replaced by `mask`."""
-        return redacted(text, blame.spans(self.pipeline, self._read_one(text))[0], mask)
+        return redacted(text, blame.spans(self.pipeline, self._read_one(text, language))[0], mask)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         storage.write(path, self._contents())
@@ -168,18 +179,25 @@ class Model:
     def __reduce__(self) -> tuple[Any, ...]:
         return _restore, (self._contents(),)
 
-    def _read_one(self, text: str) -> Reading:
+    def _read_one(self, text: str, language: Hint) -> Reading:
         if not isinstance(text, str):
             raise TypeError(f"Expected one text as a string; got {type(text).__name__}.")
-        return self.pipeline.read(pack_one(text))
+        return self.pipeline.read(pack_one(text), language=language)
 
     def _read_all(
-        self, column: TextColumn, threads: int | None, keep: Callable[[slice, Reading], None], judge: bool = True
+        self,
+        column: TextColumn,
+        threads: int | None,
+        keep: Callable[[slice, Reading], None],
+        language: Hint,
+        judge: bool = True,
     ) -> None:
+        hint = None if language is None else codes(language)
+
         def work(chunk: range) -> None:
             row = chunk.start
             for packed in column.pack(chunk):
-                keep(slice(row, row + packed.count), self.pipeline.read(packed, judge=judge))
+                keep(slice(row, row + packed.count), self.pipeline.read(packed, judge=judge, language=hint))
                 row += packed.count
 
         thread_map(work, column.chunks, threads)
@@ -199,6 +217,7 @@ def load(
     allow: Iterable[str] = (),
     block: Iterable[str] = (),
     ignore_quotes: bool | None = None,
+    language: Hint = None,
 ) -> Model:
     """Open a model file, or the bundled model. The options are those of `Model.with_rules`.
 
@@ -209,15 +228,17 @@ def load(
     """
     if not isinstance(model, Model):
         path = BUNDLED if model == "default" else Path(model)
-        contents = storage.read(path)
+        contents = storage.mapped(path) if model == "default" else storage.read(path)
         try:
             model = _restore(contents)
         except (ValueError, KeyError, TypeError, OverflowError, msgspec.ValidationError) as error:
             raise ModelFileError(f"{path} is not a valid comity model: {error}. Train it again.") from error
-    return model.with_rules(thresholds=thresholds, allow=allow, block=block, ignore_quotes=ignore_quotes)
+    return model.with_rules(
+        thresholds=thresholds, allow=allow, block=block, ignore_quotes=ignore_quotes, language=language
+    )
 
 
 @cache
 def english() -> Lexicon:
-    """What the bundled model knows of English, without the rest of it."""
-    return formats.first_lexicon(storage.read(BUNDLED))
+    """What the bundled model knows of English."""
+    return load().pipeline.lexicon

@@ -10,9 +10,12 @@ from numpy.typing import NDArray
 from comity.compiled.jit import kernel
 from comity.errors import SettingsError
 from comity.model.decision import NOT_JUDGED, ClassDecision, Decision
-from comity.model.languages import MAX_LANGUAGES, Identified, Language, identify
-from comity.model.rules import Rules
+from comity.model.identifier import MAX_LANGUAGES, ONE_LANGUAGE, Identified, Identifier, entry_costs
+from comity.model.languages import Language
+from comity.model.lexicon import Lexicon
+from comity.model.rules import Hint, Rules, codes
 from comity.model.wordlists import WordList
+from comity.text.joining import number_words
 from comity.text.packing import Packed
 from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD, Passages, sentences
 from comity.text.quotations import without_quotations
@@ -35,8 +38,8 @@ class Parsed(NamedTuple):
     """Which of `all_tokens` an operator allows. The other fields know only the rest."""
     tokens: Tokens
     blocked: NDArray | None
-    numbers: list[NDArray]
-    """For each language, each token's number in its scorer."""
+    numbers: dict[int, NDArray]
+    """For each language that occurs, each token's number in its scorer."""
     sentences: Passages
 
 
@@ -61,28 +64,38 @@ class Pipeline:
 
     tokeniser: Tokeniser
     languages: tuple[Language, ...]
+    identifier: Identifier = ONE_LANGUAGE
     by_passage: bool = False
     rules: Rules = Rules()
 
     def __post_init__(self) -> None:
         if not 1 <= len(self.languages) <= MAX_LANGUAGES:
             raise SettingsError(f"A model reads from 1 to {MAX_LANGUAGES} languages.")
+        if self.identifier.weights.shape[1] != len(self.languages) or self.languages[0].lexicon is None:
+            raise SettingsError("The model cannot tell its languages apart.")
         if self.rules.block and not self.decision.can_flag:
             raise SettingsError("Blocked words need a model that knows its harmless class. Train with --harmless.")
-        _ = self._allowed, self._blocked  # a bad entry fails now, not at the first text
+        _ = self._allowed, self._blocked, self._costs  # a bad entry fails now, not at the first text
 
     @cached_property
     def decision(self) -> Decision:
         """The first language's. Those of the others differ from it only in their thresholds."""
         return self.languages[0].decision
 
+    @property
+    def lexicon(self) -> Lexicon:
+        """The first language's."""
+        assert self.languages[0].lexicon is not None
+        return self.languages[0].lexicon
+
     def ruled(self, rules: Rules, decisions: list[Decision]) -> "Pipeline":
         pairs = zip(self.languages, decisions, strict=True)
         return replace(self, languages=tuple(language.deciding(own) for language, own in pairs), rules=rules)
 
-    def read(self, texts: Packed, *, judge: bool = True) -> Reading:
-        """Without `judge`, every text is taken to be in the first language."""
-        parsed, identified = self._parse(texts, judge)
+    def read(self, texts: Packed, *, judge: bool = True, language: Hint = None) -> Reading:
+        """`language` replaces the rules' hint. Without `judge`, every text is taken to be in the first language."""
+        costs = self._costs if language is None else self._costs_of(codes(language))
+        parsed, identified = self._parse(texts, costs if judge else None)
         if self.by_passage:
             units = identified.passages.windowed()
         else:
@@ -109,13 +122,19 @@ class Pipeline:
 
     def decide(self, parsed: Parsed, table: NDArray, *, are_whole_texts: bool = False) -> Decided:
         """Score each row of a table of passages in its own language, and apply the blocked words."""
-        if len(self.languages) == 1:
+        if len(parsed.numbers) == 1:
             return self._decide_in(0, parsed, table, are_whole_texts)
-        # What no language reads may still hold a blocked word, so the first takes it.
-        owners = table[:, LANGUAGE].clip(0)
-        parts = [self._decide_in(number, parsed, table[owners == number], False) for number in np.unique(owners)]
-        order = np.argsort(np.argsort(owners, kind="stable"))
-        return Decided(*(np.concatenate(column)[order] for column in zip(*parts, strict=True)))
+        if len(parsed.numbers) == 2 and (table[:, LANGUAGE] == (only := max(parsed.numbers))).all():
+            return self._decide_in(only, parsed, table, are_whole_texts)
+        # The first language passes over the others' rows. It keeps the unread, which may hold a blocked word.
+        foreign, own = np.flatnonzero(table[:, LANGUAGE] > 0), table.copy()
+        own[foreign, LANGUAGE], owners = UNREAD, table[foreign, LANGUAGE]
+        decided = self._decide_in(0, parsed, own, False)
+        for number in list(parsed.numbers)[1:]:
+            rows = foreign[owners == number]
+            for column, part in zip(decided, self._decide_in(number, parsed, table[rows], False), strict=True):
+                column[rows] = part
+        return decided
 
     def byte_ranges(self, parsed: Parsed) -> NDArray:
         """Where each of `all_tokens` stands. A blocked one takes in its signs, as "c++" does."""
@@ -140,17 +159,33 @@ class Pipeline:
             language.decision.force_flag(scores, rows)
         return Decided(margins, scores, language.decision.choose(scores))
 
-    def _parse(self, texts: Packed, judge: bool) -> tuple[Parsed, Identified]:
+    def _parse(self, texts: Packed, costs: NDArray | None) -> tuple[Parsed, Identified]:
         all_tokens = self.tokeniser(without_quotations(texts) if self.rules.ignore_quotes else texts)
         allowed = _matches(self._allowed, all_tokens)
         tokens = all_tokens if allowed is None else all_tokens.without(allowed)
-        numbers, weights = zip(*[language.index.look_up(tokens.words) for language in self.languages], strict=True)
-        if judge:
-            identified = identify(sentences(tokens), np.stack(weights) if len(weights) > 1 else weights[0][None])
+        numbers = {}
+        numbers[0], weights = self.languages[0].index.look_up(tokens.words)
+        if costs is not None:
+            identified = self.identifier(sentences(tokens), tokens.words, weights, costs)
         else:
             identified = Identified(sentences(tokens), np.zeros(texts.count, np.int8), np.ones(texts.count, np.bool_))
+        for number in range(1, identified.found.bit_length()):
+            if identified.found >> number & 1:
+                table = self.languages[number].scorer.word_table
+                numbers[number] = number_words(tokens.words, tokens.rows, table, identified.passages, number)
         blocked = _matches(self._blocked, tokens)
-        return Parsed(all_tokens, allowed, tokens, blocked, list(numbers), identified.passages), identified
+        return Parsed(all_tokens, allowed, tokens, blocked, numbers, identified.passages), identified
+
+    @cached_property
+    def _costs(self) -> NDArray:
+        return self._costs_of(self.rules.languages)
+
+    def _costs_of(self, hint: tuple[str, ...]) -> NDArray:
+        """What the identifier charges for each language, given the likely ones."""
+        known = [language.code for language in self.languages]
+        if unknown := [code for code in hint if code not in known and known != [None]]:
+            raise SettingsError(f"The model does not read {unknown[0]!r}. It reads: {', '.join(filter(None, known))}.")
+        return entry_costs(len(known), tuple(known.index(code) for code in hint if code in known))
 
     @cached_property
     def _allowed(self) -> WordList | None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import mmap
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -46,6 +47,25 @@ def write(path: str | os.PathLike[str], contents: Contents) -> None:
     write_file(path, safetensors.numpy.save(arrays, {"comity": json.dumps(envelope)}))
 
 
+def mapped(path: Path) -> Contents:
+    """A file of comity's own, unchecked. Only the parts that are used are ever read from the disk."""
+    with path.open("rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    header, start = _header(content)
+    envelope, arrays = json.loads(header.pop("__metadata__")["comity"]), {}
+    for name, entry in header.items():
+        kind, (first, stop) = entry["dtype"], entry["data_offsets"]
+        data = np.frombuffer(content, np.uint8, stop - first, start + first)
+        arrays[name] = data.view(f"<{kind[0].lower()}{int(kind[1:]) // 8}").reshape(entry["shape"])
+    return Contents(envelope["model"], arrays, envelope["format"], envelope["tokeniser"])
+
+
+def _header(content: bytes | mmap.mmap) -> tuple[dict[str, Any], int]:
+    """And where the arrays start."""
+    start = 8 + int.from_bytes(content[:8], "little")
+    return json.loads(content[8:start]), start
+
+
 def read(path: Path) -> Contents:
     if not path.is_file():
         raise ModelFileError(f"There is no model file at {path}. Give a file made by `comity train`, or 'default'.")
@@ -53,8 +73,7 @@ def read(path: Path) -> Contents:
         # Not memory-mapped: a file that is overwritten meanwhile would crash the process.
         content = path.read_bytes()
         arrays = safetensors.numpy.load(content)
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        envelope = json.loads(header["__metadata__"]["comity"])
+        envelope = json.loads(_header(content)[0]["__metadata__"]["comity"])
         is_newer = envelope["format"] > FORMAT_VERSION or envelope["tokeniser"] > TOKENISER_VERSION
         contents = Contents(envelope.get("model"), arrays, envelope["format"], envelope["tokeniser"])
     except (safetensors.SafetensorError, ValueError, KeyError, TypeError, RecursionError):

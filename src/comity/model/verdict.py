@@ -71,8 +71,9 @@ class Verdicts:
     decision: Decision
     scores: NDArray
     choices: NDArray
-    languages: NDArray
-    """Of objects: a code, or None."""
+    language_codes: tuple[str | None, ...]
+    """The model's languages, then None."""
+    language_numbers: NDArray
     spans: list[list[Span]] | None = None
     flagged_shares: NDArray | None = None
     worst_passages: list[str | None] | None = None
@@ -84,6 +85,11 @@ class Verdicts:
     @property
     def judged(self) -> NDArray:
         return self.choices != NOT_JUDGED
+
+    @property
+    def languages(self) -> NDArray:
+        """Of objects: a code, or None."""
+        return np.array(self.language_codes, object)[self.language_numbers]
 
     @property
     def predictions(self) -> list[Any]:
@@ -104,8 +110,14 @@ class Verdicts:
 
     def take(self, rows: NDArray) -> "Verdicts":
         """Some rows' verdicts, without spans and passages."""
-        scores, choices, languages = self.scores[rows], self.choices[rows], self.languages[rows]
-        return Verdicts(decision=self.decision, scores=scores, choices=choices, languages=languages)
+        scores, choices, numbers = self.scores[rows], self.choices[rows], self.language_numbers[rows]
+        return Verdicts(
+            decision=self.decision,
+            scores=scores,
+            choices=choices,
+            language_codes=self.language_codes,
+            language_numbers=numbers,
+        )
 
     def columns(self) -> list[tuple[str, Any]]:
         """The results that `comity score` writes, as names and Arrow arrays."""
@@ -122,6 +134,10 @@ class Verdicts:
             ("prediction", pa.array(map(decision.prediction, cases), kind).take(codes)),
             ("flagged", pa.array(map(decision.flag, cases), pa.bool_()).take(codes)),
             ("judged", pa.array(judged)),
+            (
+                "language",
+                pa.array(self.language_codes, pa.string()).take(self.language_numbers % len(self.language_codes)),
+            ),
         ]
         if self.spans is not None:
             span = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
@@ -132,11 +148,11 @@ class Verdicts:
         return columns
 
     def to_arrow(self) -> Any:
-        """A flat table with a row per text: the columns of `comity score`, and `language`. Unjudged rows hold nulls."""
+        """A flat table with a row per text: the columns of `comity score`. Unjudged rows hold nulls."""
         import pyarrow as pa
 
         table = {}
-        for name, values in [*self.columns(), ("language", pa.array(self.languages, pa.string()))]:
+        for name, values in self.columns():
             table[f"comity_{name}" if name in table else name] = values
         return pa.table(table)
 

@@ -10,6 +10,7 @@ from comity.errors import SettingsError
 from comity.model import explanation
 from comity.model.decision import ClassDecision, Decision
 from comity.model.model import Model
+from comity.model.rules import codes
 from comity.model.verdict import Verdict
 from comity.server.options import MAX_BATCH, MAX_SPANS
 from comity.server.requests import Call, Question, Refusal, check_shape, decoded
@@ -27,6 +28,7 @@ class CheckRequest(Struct, forbid_unknown_fields=True):
     texts: Annotated[list[str | None], Meta(max_length=MAX_BATCH)] | None = None
     thresholds: dict[str, Probability] = {}
     explain: Annotated[bool, Meta(description="Whether to give `spans` and `redacted`.")] = True
+    language: Annotated[str, Meta(max_length=200, description="The likely ones: `de`, or `de,en`.")] | None = None
 
 
 class Span(Struct, gc=False):
@@ -77,17 +79,20 @@ def check(call: Call) -> dict[str, Any] | Question:
         model = _with_thresholds(call, request.thresholds)
     if (request.text is None) == (request.texts is None):
         raise Refusal(422, "Give either `text` or `texts`.")
+    hint = codes(request.language) if request.language else None
+    if hint and model.languages and not set(hint).issubset(model.languages):
+        raise Refusal(422, f"`language` takes the codes {', '.join(model.languages)}.")
 
     def answer(verdict: Verdict, spans: list[explanation.Span] | None = None) -> dict[str, Any]:
         metrics.judged(verdict)
         return _result(request.text, verdict, spans)
 
     if request.texts is None:
-        question = Question(request.text or "", answer, request.explain)
+        question = Question(request.text or "", answer, request.explain, hint)
         return question.settle(model) if request.thresholds else question
     if len(request.texts) > _MAX_TEXTS_ON_LOOP:
         call.leave_loop()
-    verdicts = model.check_many(request.texts, threads=1, spans=request.explain)
+    verdicts = model.check_many(request.texts, threads=1, spans=request.explain, language=hint)
     metrics.judged_many(verdicts)
     limit = MAX_SPANS // len(verdicts) if sum(map(len, verdicts.spans or ())) > MAX_SPANS else MAX_SPANS
     return {"results": list(map(_result, request.texts, verdicts, verdicts.spans or repeat(None), repeat(limit)))}

@@ -11,7 +11,9 @@ from msgspec import Meta, Struct
 
 from comity.model import views
 from comity.model.decision import NOT_JUDGED, ClassDecision
+from comity.model.model import Model
 from comity.model.pipeline import Pipeline, Reading
+from comity.model.rules import codes
 from comity.model.verdict import Verdict
 from comity.server.live import attribute_name
 from comity.server.native import storable_labels
@@ -113,11 +115,12 @@ def analyze(call: Call) -> dict[str, Any] | Question:
     if not request.requested_attributes:
         raise Refusal(400, "Missing requested_attributes", "NO_REQUESTED_ATTRIBUTES")
     labels = _labels(call, request.requested_attributes, request.drop_unsupported_attributes)
-    foreign = _foreign(request.languages, model.languages) if request.languages else []
+    hint = _hint(request.languages, model) if request.languages else None
+    foreign = request.languages if hint == () else []
     answer = functools.partial(_analysis, call, request, text, labels)
     if not (foreign or request.span_annotations):
-        return Question(text, answer)
-    reading = model.pipeline.read(pack_one(text))
+        return Question(text, answer, language=hint)
+    reading = model.pipeline.read(pack_one(text), language=hint)
     if reading.parsed.blocked is not None:  # the operator's ruling holds in any language
         foreign = []
     wants_spans = request.span_annotations and labels and not foreign
@@ -193,7 +196,7 @@ def suggest(call: Call) -> dict[str, Any]:
         raise Refusal(400, f"The spans of a suggestion can cover the comment at most {_MAX_SPAN_OVERLAP} times.")
     entries = {part: storable_labels(model.decision, labels) for part, labels in by_text.items()}
     store.add(entries, exclusive=isinstance(model.decision, ClassDecision), community=request.community_id)
-    detected = [model.check(text).language or _UNDETERMINED]
+    detected = [model.check(text, language=_hint(request.languages, model) or None).language or _UNDETERMINED]
     answer = {
         "detectedLanguages": detected,
         "requestedLanguages": request.languages,
@@ -297,8 +300,10 @@ def _check_type(score_type: str) -> None:
         raise Refusal(400, "Only the score type PROBABILITY is supported.")
 
 
-def _foreign(requested: list[str], codes: list[str]) -> list[str]:
-    return [name for name in requested if codes and name.lower().replace("_", "-").split("-")[0] not in codes]
+def _hint(requested: list[str], model: Model) -> tuple[str, ...] | None:
+    """Those of the requested languages that the model reads; None if it cannot name its own."""
+    known = model.languages
+    return tuple([code for code in codes(requested) if code in known]) if known else None
 
 
 def _span_scores(call: Call, pipeline: Pipeline, reading: Reading, text: str, attributes: int) -> Spans:

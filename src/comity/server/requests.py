@@ -47,11 +47,16 @@ class Question:
     answer: Callable[..., Any]
     """Takes the verdict, and its spans if it `wants_spans`."""
     wants_spans: bool = False
+    language: tuple[str, ...] | None = None
+
+    def finding(self, model: "Model") -> tuple[Any, ...]:
+        """What `answer` takes."""
+        if self.wants_spans:
+            return model.check_with_spans(self.text, language=self.language)
+        return (model.check(self.text, language=self.language),)
 
     def settle(self, model: "Model") -> Any:
-        return (
-            self.answer(*model.check_with_spans(self.text)) if self.wants_spans else self.answer(model.check(self.text))
-        )
+        return self.answer(*self.finding(model))
 
 
 @dataclass(slots=True)

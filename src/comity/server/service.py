@@ -225,10 +225,11 @@ class Service:
 def _findings(model: Model, questions: list[Question]) -> list[tuple[Any, ...]]:
     """What each question's `answer` takes."""
     if len(questions) < _LEAST_GROUP:
-        return [
-            model.check_with_spans(each.text) if each.wants_spans else (model.check(each.text),) for each in questions
-        ]
+        return [each.finding(model) for each in questions]
+    if len(hints := {each.language for each in questions}) > 1:
+        alike = {hint: iter(_findings(model, [each for each in questions if each.language == hint])) for hint in hints}
+        return [next(alike[each.language]) for each in questions]
     texts, wants_spans = [each.text for each in questions], any(each.wants_spans for each in questions)
-    verdicts = model.check_many(texts, threads=1, spans=wants_spans)
+    verdicts = model.check_many(texts, threads=1, spans=wants_spans, language=questions[0].language)
     findings = zip(questions, verdicts, verdicts.spans or repeat([]), strict=False)
     return [(verdict, spans) if each.wants_spans else (verdict,) for each, verdict, spans in findings]

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.jit import helper, inlined
+from comity.compiled.keys import new_table
 
 TABLES = Path(__file__).with_name("unicode.npz")
 
@@ -29,9 +30,20 @@ _BLANK = ord(" ")
 
 
 @functools.cache
-def unicode_table() -> NDArray:
+def unicode_table(version: int = 2) -> NDArray:
+    """Version 2 also evens out the spelling of Arabic, Hindi, Russian and Chinese."""
     with np.load(TABLES) as tables:
-        return np.ascontiguousarray(tables["columns"].T)
+        table = np.ascontiguousarray(tables["columns"].T)
+        if version >= 2:
+            table[tables["changed"]] = tables["changes"]
+    return table
+
+
+@functools.cache
+def accented_words() -> NDArray:
+    """A hash table of the words that would become other words without their accents, such as "año"."""
+    with np.load(TABLES) as tables:
+        return new_table(tables["accented"])
 
 
 @inlined

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.jit import helper, inlined
+from comity.compiled.keys import find, key_of
 from comity.text.characters import (
     DIGIT,
     FOLDED,
@@ -36,6 +37,9 @@ MAX_RUN = 3
 LETTER_FOR_DIGIT = np.frombuffer(b"oi2eas6t89", np.uint8)
 _VOWELS = np.frombuffer(b"aeiou", np.uint8)
 _WORD_REACH, _EMPHASIS_REACH = 32, 160
+_DOTLESS_I = 0x131
+_CYRILLIC_TWINS = np.zeros(0x80, np.int32)
+_CYRILLIC_TWINS[list(b"abcehkmnoptuxy0346")] = list(map(ord, "авсенкмпортихуозчб"))
 
 
 @inlined
@@ -160,7 +164,8 @@ def gather(
             continue
         if kind == INVISIBLE:
             position = after
-            stop = after if 0x300 <= code < 0x370 else stop  # an accent belongs to its letter
+            is_accent = 0x300 <= code < 0x370 or (version >= 2 and 0x600 <= code < 0x980)
+            stop = after if is_accent else stop
             continue
         if kind != SYMBOL:
             break
@@ -212,11 +217,51 @@ def gather(
     return count, stop
 
 
-@helper
+@inlined
 def spell(
-    word: NDArray, count: int, keep_accents: bool, table: NDArray, letters: NDArray, size: int
+    word: NDArray,
+    count: int,
+    keep_accents: bool,
+    version: int,
+    table: NDArray,
+    accented: NDArray,
+    letters: NDArray,
+    size: int,
 ) -> tuple[int, int]:
     """Write a gathered word in its plain form. Return the new size of `letters` and the word's class."""
+    lowest, highest, has_accent = word[0], word[0], False
+    for code in word[:count]:
+        lowest, highest, has_accent = min(lowest, code), max(highest, code), has_accent | (0xC0 <= code < 0x180)
+    if version >= 2 and lowest < 0x80 and 0x400 <= highest < 0x460:
+        _restore_cyrillic(word, count, table)
+    if version >= 2 and has_accent and not keep_accents:
+        after, kind = _write_plain(word, count, has_accent, table, letters, size)
+        # A Turkish stem such as "sık" speaks for its inflections, which are too many to list.
+        stem = size + 4 if count > 3 and word[1] == _DOTLESS_I else after
+        if max(find(accented, key_of(letters, size, after)), find(accented, key_of(letters, size, stem))) >= 0:
+            return after, kind
+    return _write_plain(word, count, keep_accents, table, letters, size)
+
+
+@helper
+def _restore_cyrillic(word: NDArray, count: int, table: NDArray) -> None:
+    """Put Russian letters back where Latin ones or digits stand in for them, unless the word could be Latin."""
+    russian = strangers = 0
+    for index in range(count):
+        code = folded(table, word[index])
+        if 0x430 <= code < 0x450:
+            russian, strangers = russian + 1, strangers + (table[word[index], LOOKS_LIKE] == 0)
+        elif code >= 0x80 or not _CYRILLIC_TWINS[code] or (is_digit(code) and not (russian and index < count - 1)):
+            return
+    for index in range(count if strangers or 2 * russian > count else 0):
+        code = folded(table, word[index])
+        word[index] = _CYRILLIC_TWINS[code] if code < 0x80 else word[index]
+
+
+@helper
+def _write_plain(
+    word: NDArray, count: int, keep_accents: bool, table: NDArray, letters: NDArray, size: int
+) -> tuple[int, int]:
     latin = other = strangers = digits = hidden = pending = 0
     readable, all_capitals = True, True
     for index in range(count):

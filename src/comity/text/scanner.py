@@ -32,6 +32,8 @@ _HTTP, _HTTPS, _WWW = _ascii("http://"), _ascii("https://"), _ascii("www.")
 _MENTION_SPELLING, _LINK_SPELLING = _ascii("@user"), _ascii("<link>")
 _IS_TOKEN = _byte_set('.!?"')
 _IS_CHAT_WORD = _byte_set("aiur")
+_IS_RUSSIAN_WORD = _byte_set("авикосуя")
+"""By a letter's last byte."""
 _MAY_BREAK = _byte_set("\n\v\f\r<&N") | np.isin(np.arange(256), range(0x80, 0xFF))
 _PLAIN_KINDS = np.select([_IS_TOKEN, _byte_set("0123456789")], [PUNCTUATION, NUMBER], WORD).astype(np.int8)
 """By a plain token's first byte."""
@@ -107,6 +109,7 @@ def _read_token(
     keep_accents: bool,
     version: int,
     table: NDArray,
+    accented: NDArray,
     word: NDArray,
     letters: NDArray,
     size: int,
@@ -122,7 +125,7 @@ def _read_token(
     is_symbol_word = data[position] in (ord("$"), ord("@")) and symbol_starts_word(data, position, end)
     if chars.LATIN <= kind <= chars.DIGIT or is_symbol_word:
         count, after = gather(data, begin, position, end, in_hashtag, version, table, word)
-        size, kind = spell(word, count, keep_accents, table, letters, size)
+        size, kind = spell(word, count, keep_accents, version, table, accented, letters, size)
         return after, size, WORD if kind == chars.LATIN else NUMBER if kind == chars.DIGIT else OTHER_SCRIPT
     name_end = _name_end(data, after, end) if code == ord("@") else after
     if name_end > after:
@@ -136,36 +139,48 @@ def _read_token(
 
 
 @inlined
-def _is_single_letter(marks: NDArray, token: int) -> bool:
-    return marks[token, KIND] == WORD and marks[token + 1, SPELLING] - marks[token, SPELLING] == 1
+def _is_one_letter(kind: int, size: int, version: int) -> bool:
+    return (kind == WORD) & (size == 1) | (kind == OTHER_SCRIPT) & (size == 2) & (version >= 2)
 
 
 @inlined
-def _spaced_run(data: NDArray, marks: NDArray, letters: NDArray, first: int, count: int) -> int:
+def _spaced_run(data: NDArray, marks: NDArray, letters: NDArray, first: int, count: int, version: int) -> int:
     """How many tokens from `first` are one word's letters, all parted in the same way; at least 1."""
-    if first + 2 >= count or not _is_single_letter(marks, first):
+    kind = marks[first, KIND]
+
+    def is_single(token: int) -> bool:
+        size = marks[token + 1, SPELLING] - marks[token, SPELLING]
+        return marks[token, KIND] == kind and _is_one_letter(kind, size, version)
+
+    def is_word(token: int) -> bool:
+        last_byte = letters[marks[token + 1, SPELLING] - 1]
+        return _IS_CHAT_WORD[last_byte] or (_IS_RUSSIAN_WORD[last_byte] and token < first + 3)
+
+    if first + 2 >= count or not is_single(first):
         return 1
     gap_start = marks[first, END]
     gap = marks[first + 1, START] - gap_start
-    last, chat_only = first, _IS_CHAT_WORD[letters[marks[first, SPELLING]]]
-    while last + 1 < min(count, first + MAX_WORD) and _is_single_letter(marks, last + 1):
+    last, chat_only = first, is_word(first)
+    while last + 1 < min(count, first + MAX_WORD) and is_single(last + 1):
         same = gap <= 4 and marks[last + 1, START] - marks[last, END] == gap
         for offset in range(gap if same else 0):
             same &= data[marks[last, END] + offset] == data[gap_start + offset] != ord(",")
         if not same:
             break
         last += 1
-        chat_only &= _IS_CHAT_WORD[letters[marks[last, SPELLING]]]
+        chat_only &= is_word(last)
     # "u r a" is three words.
     return last + 1 - first if last >= first + 2 and not (chat_only and data[gap_start] == ord(" ")) else 1
 
 
 @helper
-def _join_spaced_letters(data: NDArray, marks: NDArray, keys: NDArray, letters: NDArray, first: int, count: int) -> int:
+def _join_spaced_letters(
+    data: NDArray, marks: NDArray, keys: NDArray, letters: NDArray, first: int, count: int, version: int
+) -> int:
     """Make one token of "w o r d" or "w.o.r.d", in place. Return the new count of tokens."""
     kept = token = first
     while token < count:
-        run = _spaced_run(data, marks, letters, token, count)
+        run = _spaced_run(data, marks, letters, token, count, version)
         keys[kept] = key_of(letters, marks[token, SPELLING], marks[token + run, SPELLING])
         marks[kept, START], marks[kept, END] = marks[token, START], marks[token + run - 1, END]
         marks[kept, SPELLING], marks[kept, KIND] = marks[token, SPELLING], marks[token, KIND]
@@ -199,6 +214,7 @@ def _append(
     key: int,
     previous: int,
     singles: int,
+    version: int,
 ) -> tuple[int, int, int]:
     """Add a token spelled `letters[size:after]`. Return the new count and size, and how many single letters ran.
 
@@ -207,7 +223,7 @@ def _append(
     _store(marks, keys, count, start, stop, size, kind, key)
     is_initial = (singles > 0) & (key == short_key(np.uint64(ord(".")), np.uint64(0), 1, 0))
     is_kept = (kind != PUNCTUATION) | ((key != previous) & (not is_initial))
-    singles = (singles + is_kept) * ((after - size == 1) & (kind == WORD) | (not is_kept))
+    singles = (singles + is_kept) * (_is_one_letter(kind, after - size, version) | (not is_kept))
     return count + is_kept, size + (after - size) * is_kept, singles
 
 
@@ -229,6 +245,7 @@ def scan(
     keep_accents: bool,
     version: int,
     table: NDArray,
+    accented: NDArray,
     word: NDArray,
     rows: NDArray,
     marks: NDArray,
@@ -272,7 +289,7 @@ def scan(
 
             start, in_hashtag = position, position == hashtag_goes_on
             position, after, kind = _read_token(
-                data, begin, position, end, in_hashtag, keep_accents, version, table, word, letters, size
+                data, begin, position, end, in_hashtag, keep_accents, version, table, accented, word, letters, size
             )
             if byte == ord("#") or (in_hashtag and kind == WORD):
                 hashtag_goes_on, next_short_cut = position, position + 1
@@ -285,12 +302,12 @@ def scan(
                 count, size = count - 1, np.int64(marks[count - 1, SPELLING])
                 after = _copy(letters, size, _MENTION_SPELLING)
             count, size, singles = _append(
-                marks, keys, count, start, position, size, after, kind, key, previous, singles
+                marks, keys, count, start, position, size, after, kind, key, previous, singles, version
             )
             previous, last_kind, is_spaced = key, kind, is_spaced | (singles >= 3)
         marks[count, SPELLING] = size
         if is_spaced:
-            count = _join_spaced_letters(data, marks, keys, letters, first, count)
+            count = _join_spaced_letters(data, marks, keys, letters, first, count, version)
     rows[offsets.size - 1] = count
     marks[count, SPELLING] = size
     return count, break_count

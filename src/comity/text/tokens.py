@@ -1,6 +1,8 @@
 """Tokens of a batch of texts, and the tokeniser's settings."""
 
+import functools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -12,13 +14,13 @@ from comity.compiled.arrays import Arrays, require
 from comity.compiled.jit import kernel
 from comity.compiled.keys import PADDING, key_of
 from comity.errors import SettingsError
-from comity.text.characters import unicode_table
+from comity.text.characters import accented_words, unicode_table
 from comity.text.disguises import MAX_RUN, MAX_WORD
 from comity.text.packing import Packed, pack_one
 from comity.text.scanner import END, KIND, SPELLING, START, WORD, scan
 
 TOKENISER_VERSION = 2
-"""Version 2 reads through spoiler marks, and parts list items. A model keeps the version that it was trained with."""
+"""A model keeps the version that it was trained with. docs/reference.md says how they differ."""
 _MAX_GROWTH = 3  # bytes of spelling per byte of text; the worst is "@a", which becomes "@user"
 
 
@@ -52,9 +54,14 @@ class Spellings(NamedTuple):
 
     @classmethod
     def restore(cls, arrays: Arrays) -> "Spellings":
+        return cls.stored(arrays)[1]()
+
+    @classmethod
+    def stored(cls, arrays: Arrays) -> tuple[int, Callable[[], "Spellings"]]:
+        """How many words the arrays hold, and a way to get them later."""
         letters, sizes = (arrays.get("words.letters", np.uint8, None), arrays.get("words.sizes", np.uint32, None))
         require(sizes.sum(dtype=np.int64) == len(letters) < 2**31, "the words do not match their sizes")
-        return cls.from_bytes(letters, sizes)
+        return len(sizes), functools.partial(cls.from_bytes, letters, sizes)
 
     def arrays(self) -> dict[str, NDArray]:
         return {"words.letters": np.frombuffer(self.to_bytes(), np.uint8), "words.sizes": self.sizes.astype(np.uint32)}
@@ -126,8 +133,8 @@ class Tokens(NamedTuple):
 class Tokeniser:
     """Splits texts into normalised tokens.
 
-    `pattern` replaces the built-in rules: its matches, in lower case, are the tokens. `keep_accents` is
-    for languages such as Vietnamese, where accents tell words apart more often than they hide them.
+    `pattern` replaces the built-in rules: its matches, in lower case, are the tokens. Accents go unless
+    that would make another word. `keep_accents` keeps all, for languages such as Vietnamese.
 
     >>> Tokeniser().split("RT @sam: what an 1d10t!!")
     ['@user', 'what', 'an', 'idiot', '!']
@@ -156,7 +163,8 @@ class Tokeniser:
             texts.offsets,
             self.keep_accents,
             self.version,
-            unicode_table(),
+            unicode_table(self.version),
+            accented_words(),
             word,
             rows,
             marks,

@@ -110,8 +110,7 @@ class Fitter:
             "comity": __version__,
         }
         # Texts in a language that is known already borrow what is known of it.
-        known = parent.pipeline.languages[0] if parent else None
-        code, lexicon = (known.code, known.lexicon) if known else ("en", english())
+        code, lexicon = (parent.pipeline.languages[0].code, parent.pipeline.lexicon) if parent else ("en", english())
         is_known = lexicon.share_read(corpus) >= _SAME_LANGUAGE
         code, lexicon = (code, lexicon.with_jargon(corpus)) if is_known else (None, Lexicon.learn(corpus))
         language = Language(code=code, lexicon=lexicon, scorer=fit.export(), calibration=calibration, decision=decision)

@@ -2,14 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.arrays import Arrays
+from comity.compiled.keys import new_table
 from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD
 from comity.text.tokens import Tokens
+
+_NO_WORDS = np.empty(0, np.uint64)
 
 
 @dataclass(frozen=True)
@@ -30,8 +34,15 @@ class Scorer(ABC):
     kind: ClassVar[str]
     outputs: int
     """One for a two-class model, in favour of the second class; otherwise one per label."""
-    word_keys: NDArray = np.empty(0, np.uint64)
-    """The words whose positions here `passage_margins` wants to be given, to save looking them up again."""
+
+    @property
+    def word_keys(self) -> NDArray:
+        """The words whose positions here `passage_margins` wants to be given, to save looking them up again."""
+        return _NO_WORDS
+
+    @cached_property
+    def word_table(self) -> NDArray:
+        return new_table(self.word_keys)
 
     @abstractmethod
     def margins(self, tokens: Tokens) -> NDArray:

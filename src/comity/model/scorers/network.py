@@ -6,6 +6,7 @@ The head sees the peak of each channel. Gates and pushes depend on the word alon
 for known words: a token costs one look-up and a few vector instructions.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.arrays import Arrays, require
-from comity.compiled.keys import find_all, new_table
+from comity.compiled.keys import find_all
 from comity.compiled.lanes import INT_LANES, LANES
 from comity.model.scorers import network_kernels as kernels
 from comity.model.scorers.base import Evidence, Scorer
@@ -66,38 +67,54 @@ def _quantised(array: NDArray, unit: int, dtype: Any) -> NDArray:
 
 
 class NetworkScorer(Scorer):
-    """`weights` are quantised, and `words` come commonest first."""
+    """`weights` are quantised, and `words` come commonest first. Format 1's subwords were not `by_character`.
+
+    Nothing is worked out before the first text, so a language that is never met costs nothing.
+    """
 
     kind = "network"
 
-    def __init__(self, words: Spellings, weights: Weights) -> None:
-        self.words, self.weights, self.outputs = words, weights, len(weights.output_bias)
-        # A load takes LANES values whatever the width of a row, so spare rows follow the last.
-        spare = LANES // weights.subword_vectors.shape[1]
-        self._encoder = (
-            _aligned(np.pad(weights.subword_vectors, ((0, spare), (0, 0)))),
-            _paired(weights.cell_weights),
-            weights.cell_bias,
-        )
-        self._head = (
-            _paired(weights.hidden_weights),
-            weights.hidden_bias,
-            weights.output_weights.T.flatten(),
-            weights.output_bias,
-        )
-        self.word_keys, self._cells = words.keys, _aligned(np.empty(len(words.keys) * len(weights.cell_bias), np.int8))
+    def __init__(self, words: Spellings | Callable[[], Spellings], weights: Weights, by_character: bool = True) -> None:
+        self._words, self.weights, self.by_character = words, weights, by_character
+        self.outputs = len(weights.output_bias)
         self._scratch_size = kernels.SCRATCH + len(weights.cell_weights) + len(weights.hidden_bias) + LANES
+
+    @cached_property
+    def words(self) -> Spellings:
+        return self._words() if callable(self._words) else self._words
+
+    @property
+    def word_keys(self) -> NDArray:
+        return self.words.keys
+
+    @property
+    def cells(self) -> NDArray:
+        """A row of gates and pushes for each known word, in 128ths."""
+        return self._arrays[0].reshape(len(self.word_keys), -1)
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, ...]:
+        """The known words' gates and pushes, the encoder of unknown words, and the head, as the kernel takes them."""
+        words, weights = self.words, self.weights
+        # A load takes LANES values whatever the width of a row, so spare rows follow the last.
+        subwords = np.pad(weights.subword_vectors, ((0, LANES // weights.subword_vectors.shape[1]), (0, 0)))
+        encoder = self.by_character, _aligned(subwords), _paired(weights.cell_weights), weights.cell_bias
+        cells = _aligned(np.empty(len(words.keys) * len(weights.cell_bias), np.int8))
         scratch = np.empty(self._scratch_size, np.int32)
-        kernels.encode_all(words.marks, words.letters, weights.word_vectors, *self._encoder, scratch, self._cells)
+        kernels.encode_all(words.marks, words.letters, weights.word_vectors, *encoder, scratch, cells)
+        hidden = _paired(weights.hidden_weights), weights.hidden_bias
+        return cells, *encoder, *hidden, weights.output_weights.T.flatten(), weights.output_bias
 
     def margins(self, tokens: Tokens) -> NDArray:
-        return self.passage_margins(tokens, Passages.whole(tokens.rows).table, find_all(self._table, tokens.words.keys))
+        return self.passage_margins(
+            tokens, Passages.whole(tokens.rows).table, find_all(self.word_table, tokens.words.keys)
+        )
 
     def passage_margins(self, tokens: Tokens, passages: NDArray, numbers: NDArray) -> NDArray:
         return self._margins(tokens.words, passages, numbers)
 
     def attribute(self, tokens: Tokens, output: int) -> NDArray:
-        whole, numbers = Passages.whole(tokens.rows).table, find_all(self._table, tokens.words.keys)
+        whole, numbers = Passages.whole(tokens.rows).table, find_all(self.word_table, tokens.words.keys)
         return self.attribute_passages(tokens, whole, numbers, output)
 
     def attribute_passages(self, tokens: Tokens, passages: NDArray, numbers: NDArray, output: int) -> NDArray:
@@ -120,34 +137,19 @@ class NetworkScorer(Scorer):
         margins = self._margins(words, Passages.whole(np.arange(len(numbers) + 1)).table, numbers)
         return Evidence(words.to_list(), margins - np.median(margins, axis=0), "margin of the word alone")
 
-    @cached_property
-    def _table(self) -> NDArray:
-        return new_table(self.word_keys)
-
     def _margins(self, words: Spellings, passages: NDArray, numbers: NDArray, chosen: NDArray = _IN_ORDER) -> NDArray:
         """The passages are ranges of `chosen`, which are tokens; by default, of all the tokens in order."""
         margins, scratch = np.empty((len(passages), self.outputs), np.float32), np.empty(self._scratch_size, np.int32)
         numbers = numbers[chosen] if len(chosen) else numbers
-        kernels.score(
-            passages,
-            chosen,
-            numbers,
-            words.marks,
-            words.letters,
-            self._cells,
-            *self._encoder,
-            *self._head,
-            scratch,
-            margins,
-        )
+        kernels.score(passages, chosen, numbers, words.marks, words.letters, *self._arrays, scratch, margins)
         return margins
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
-        return {}, self.words.arrays() | self.weights._asdict()
+        return {"by_character": self.by_character}, self.words.arrays() | self.weights._asdict()
 
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> Self:
-        words = Spellings.restore(arrays)
+        count, words = Spellings.stored(arrays)
         word_size = arrays.get("word_vectors", np.int8, None, None).shape[1]
         buckets, subword_size = arrays.get("subword_vectors", np.int8, None, None).shape
         hidden, outputs = arrays.get("output_weights", np.float32, None, None).shape
@@ -157,10 +159,11 @@ class NetworkScorer(Scorer):
             buckets and 0 < subword_size <= LANES and not (hidden % INT_LANES or word_size % 2 or subword_size % 2),
             "the network's sizes are wrong",
         )
-        shapes = (len(words.keys), word_size), (buckets, subword_size), (inputs, 2 * channels), (2 * channels,)
+        shapes = (count, word_size), (buckets, subword_size), (inputs, 2 * channels), (2 * channels,)
         shapes += (channels, hidden), (hidden,), (hidden, outputs), (outputs,)
         parts = zip(Weights._fields, _TYPES, shapes, strict=True)
-        return cls(words, Weights(*(arrays.get(name, dtype, *shape) for name, dtype, shape in parts)))
+        weights = Weights(*(arrays.get(name, dtype, *shape) for name, dtype, shape in parts))
+        return cls(words, weights, bool(settings.get("by_character")))
 
 
 def _aligned(array: NDArray) -> NDArray:

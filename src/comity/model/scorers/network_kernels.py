@@ -59,6 +59,7 @@ def _encode(
     first: int,
     marks: NDArray,
     letters: NDArray,
+    by_character: bool,
     vectors: NDArray,
     weights: NDArray,
     bias: NDArray,
@@ -75,7 +76,7 @@ def _encode(
         word, buckets = scratch[_UNKNOWN + index], scratch[_BUCKETS + index * MAX_SUBWORDS :]
         start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
         found = scratch[_COUNTS + index] = subwords(
-            letters, start, end, len(vectors) - LANES // width, skeleton, buckets
+            letters, start, end, len(vectors) - LANES // width, by_character, skeleton, buckets
         )
         for bucket in buckets[:found]:
             prefetch(vectors, bucket * width)
@@ -100,6 +101,7 @@ def encode_all(
     marks: NDArray,
     letters: NDArray,
     own: NDArray,
+    by_character: bool,
     vectors: NDArray,
     weights: NDArray,
     bias: NDArray,
@@ -111,7 +113,8 @@ def encode_all(
         for column in range(own.shape[1]):
             inputs[column] = 4 * own[word, column]
         scratch[_UNKNOWN] = word
-        _encode(np.int64(1), np.int64(0), marks, letters, vectors, weights, bias, scratch, cells[word * bias.size :])
+        cell = cells[word * bias.size :]
+        _encode(np.int64(1), np.int64(0), marks, letters, by_character, vectors, weights, bias, scratch, cell)
 
 
 @inlined
@@ -158,6 +161,7 @@ def score(
     marks: NDArray,
     letters: NDArray,
     cells: NDArray,
+    by_character: bool,
     vectors: NDArray,
     cell_weights: NDArray,
     cell_bias: NDArray,
@@ -208,7 +212,9 @@ def score(
                     while count < _BATCH and encoded < passages[reach - 1, STOP]:
                         scratch[np.uint64(_UNKNOWN + count)] = chosen[np.uint64(encoded)] if chosen.size else encoded
                         count, encoded = count + (np.uint32(numbers[np.uint64(encoded)]) >= known), encoded + 1
-                    _encode(count, word_size, marks, letters, vectors, cell_weights, cell_bias, scratch, fresh)
+                    _encode(
+                        count, word_size, marks, letters, by_character, vectors, cell_weights, cell_bias, scratch, fresh
+                    )
                 used = _recur(numbers, done, min(end, encoded), cells, known, channels, used, scratch)
                 done = min(end, encoded)
             for column in range(0, channels, LANES):

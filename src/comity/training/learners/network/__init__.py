@@ -20,9 +20,9 @@ def fit(task: Task) -> Fit:
     corpus = task.texts.corpus(task.tokeniser, by_passage=task.passages_by is not None)
     words = common_words(corpus.take(task.train), _MAX_WORDS)
     if task.start_from is None:
-        weights = random_weights(len(words.keys), task.targets.shape[1], random, sizes=Sizes())
+        weights, by_character = random_weights(len(words.keys), task.targets.shape[1], random, sizes=Sizes()), True
     else:
-        words, weights = _inherited(task, words)
+        words, weights, by_character = _inherited(task, words)
     batch_size = int(np.clip(len(task.train) // 100, 16, 256))
     schedule = Schedule(
         # A small file needs more passes to get enough steps.
@@ -33,7 +33,7 @@ def fit(task: Task) -> Fit:
         dropout=params["dropout"],
         word_dropout=params["word_dropout"],
     )
-    trainer = Trainer(weights, words, corpus, _harm(task.passages_by))
+    trainer = Trainer(weights, words, corpus, _harm(task.passages_by), by_character=by_character)
     trainer.fit(
         task.train,
         task.targets,
@@ -43,7 +43,7 @@ def fit(task: Task) -> Fit:
         random=random,
         progress=task.progress,
     )
-    return Fit(trainer.margins(task.held_out), lambda: NetworkScorer(words, weights.quantised()))
+    return Fit(trainer.margins(task.held_out), lambda: NetworkScorer(words, weights.quantised(), by_character))
 
 
 def _harm(decision: Decision | None) -> NDArray | None:
@@ -61,7 +61,7 @@ def common_words(corpus: Corpus, most: int) -> Spellings:
     return corpus.words.take(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= 2), most)])
 
 
-def _inherited(task: Task, words: Spellings) -> tuple[Spellings, Weights]:
+def _inherited(task: Task, words: Spellings) -> tuple[Spellings, Weights, bool]:
     """The parent's network, with a row for each of the user's new words and an output for each label."""
     assert task.start_from is not None
     parent = task.start_from.scorer
@@ -70,11 +70,12 @@ def _inherited(task: Task, words: Spellings) -> tuple[Spellings, Weights]:
     weights = parent.weights.dequantised()
     new = words.take(np.flatnonzero(find_all(new_table(parent.words.keys), words.keys) < 0))
     sources, factors, shifts = (np.array(column) for column in zip(*task.start_outputs, strict=True))
-    return Spellings.concatenate([parent.words, new]), weights._replace(
+    weights = weights._replace(
         word_vectors=np.pad(weights.word_vectors, ((0, len(new.keys)), (0, 0))),
         output_weights=np.ascontiguousarray(weights.output_weights[:, sources] * factors, np.float32),
         output_bias=(weights.output_bias[sources] * factors + shifts).astype(np.float32),
     )
+    return Spellings.concatenate([parent.words, new]), weights, parent.by_character
 
 
 LEARNER = Learner(

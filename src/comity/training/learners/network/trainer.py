@@ -13,6 +13,7 @@ from comity.features.subwords import subwords_of
 from comity.model.scorers.network import VECTOR_LIMIT, Weights
 from comity.progress import Progress, silent
 from comity.text.corpus import Corpus
+from comity.text.joining import joined
 from comity.text.passages import Passages
 from comity.text.tokens import Spellings
 from comity.training.learners.network import kernels
@@ -89,10 +90,19 @@ class Trainer:
     each output instead, and take all their margins from the passage where these add up to most.
     """
 
-    def __init__(self, weights: Weights, vocabulary: Spellings, corpus: Corpus, harm: NDArray | None = None) -> None:
+    def __init__(
+        self,
+        weights: Weights,
+        vocabulary: Spellings,
+        corpus: Corpus,
+        harm: NDArray | None = None,
+        *,
+        by_character: bool = True,
+    ) -> None:
+        corpus = joined(corpus, vocabulary)
         self.weights, self.corpus, self._harm = weights, corpus, harm
         self._own_rows = find_all(new_table(vocabulary.keys), corpus.words.keys)
-        self._buckets, self._bucket_bounds = subwords_of(corpus.words, len(weights.subword_vectors))
+        self._buckets, self._bucket_bounds = subwords_of(corpus.words, len(weights.subword_vectors), by_character)
         self._slots = np.zeros(max(len(self._own_rows), len(weights.subword_vectors)), np.int32)
         self._lengths = np.diff(corpus.rows)
 

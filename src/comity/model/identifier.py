@@ -1,0 +1,294 @@
+"""Which of a model's languages each passage is in.
+
+The first language's lexicon settles most of its own sentences at no extra cost. Only the rest are weighed against all
+the languages, word by word, and cut where Viterbi's search finds a change.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from comity.compiled import lanes
+from comity.compiled.arrays import Arrays, require
+from comity.compiled.jit import helper, inlined, kernel
+from comity.compiled.keys import combine, find, home, key_of, new_table
+from comity.compiled.lanes import LANES
+from comity.compiled.machine import prefetch
+from comity.model.lexicon import UNREADABLE
+from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD, Passages, add_passage
+from comity.text.scanner import KIND, SPELLING, UNSPACED
+from comity.text.tokens import Spellings
+
+MAX_LANGUAGES = 32
+ENDINGS = (3, 1)
+"""A word that is not listed goes by its last three characters, or else its last."""
+_SILENT = UNSPACED + 1
+"""The row for what is no word. Those before it are for each kind of word with no listed ending."""
+
+# What a choice costs, in a lexicon's weights: a change within a sentence, and a language that is not expected.
+_SWITCH_ALONE, _SWITCH, _UNEXPECTED, _UNHINTED = 15, 30, 15, 30
+_PLAIN = 20
+"""With several languages, the first takes a sentence unopposed only if its lexicon gives it this much."""
+_REAL, _EDGE = -55, 20
+"""A foreign passage leaves its text unjudged from this weight down, with _EDGE added for each end that is inside a
+sentence. One stray word, such as a name, does not."""
+_NEVER = 2**30
+_STATES = MAX_LANGUAGES + 1
+
+
+class Identified(NamedTuple):
+    """`passages` are the sentences, cut again where the language changes.
+
+    For each text, `languages` has the one that most of it is in, or UNREAD; and `is_read`, whether all of it is read.
+    """
+
+    passages: Passages
+    languages: NDArray
+    is_read: NDArray
+    found: int = 1
+    """A bit for the first language, and for each other that a passage is in."""
+
+
+@dataclass(frozen=True, eq=False)
+class Identifier:
+    """`weights` has a column for each language, which says how far a word favours it over any that the model lacks.
+
+    Words share rows, and `table` hashes each to its own. It is stored ready-made, so nothing is built at start-up.
+    """
+
+    table: NDArray
+    weights: NDArray
+
+    @classmethod
+    def of(cls, keys: NDArray, weights: NDArray, unknown: NDArray) -> "Identifier":
+        """From a row of weights for each word or ending, and one for each kind of word (Latin, other, unspaced)."""
+        rows, numbers = np.unique(weights.astype(np.int8), axis=0, return_inverse=True)
+        # A load takes LANES values whatever the width of a row, so spare rows follow the last.
+        silent, spare = (np.zeros((count, rows.shape[1])) for count in (1, LANES))
+        table = new_table(keys, values=numbers + _SILENT + 1, fill=0.6)
+        return cls(table, np.concatenate([unknown, silent, rows, spare]).astype(np.int8))
+
+    def arrays(self) -> dict[str, NDArray]:
+        return {"table": self.table, "weights": self.weights}
+
+    @classmethod
+    def restore(cls, arrays: Arrays) -> "Identifier":
+        table, weights = arrays.get("table", np.uint64, None), arrays.get("weights", np.int8, None, None)
+        require(len(table).bit_count() == 1 and not table[:4096].all(), "the table of words has no room")
+        require(len(weights) > _SILENT + LANES, "the weights of words are missing")
+        return cls(table, weights)
+
+    def __call__(self, sentences: Passages, words: Spellings, first_weights: NDArray, costs: NDArray) -> Identified:
+        """`first_weights` are the first language's lexicon's, and are overwritten.
+
+        A sentence gets the same answer wherever it stands, so that its neighbours cannot hide it.
+        """
+        tokens, texts = len(first_weights), len(sentences.rows) - 1
+        table, rows = np.empty((len(sentences.table) + tokens, 4), np.int32), np.empty(texts + 1, np.int64)
+        main, is_read = np.empty(texts, np.int8), np.empty(texts, np.bool_)
+        scratch = np.empty(2 * _STATES + 4 * tokens + 1, np.int64)
+        found = _identify(
+            *sentences, *words, first_weights, self.table, self.weights, costs, scratch, table, rows, main, is_read
+        )
+        return Identified(Passages(table[: rows[-1]], rows), main, is_read, found)
+
+
+ONE_LANGUAGE = Identifier(np.empty(0, np.uint64), np.arange(-128, 128 + LANES).astype(np.int8)[:, None])
+"""Goes by the lexicon alone: each of its weights has a row."""
+
+
+@lru_cache(64)
+def entry_costs(count: int, hinted: tuple[int, ...]) -> NDArray:
+    """The cost of entering each language, then any other; that of a change; and the weight of a plain sentence."""
+    if count == 1:
+        return np.array([0, -UNREADABLE, _SWITCH_ALONE, -_NEVER])
+    entries = np.full(count, _UNHINTED if hinted else _UNEXPECTED)
+    entries[list(hinted or [0])] = 0
+    return np.append(entries, [_UNEXPECTED - UNREADABLE, _SWITCH, _NEVER if entries[0] else _PLAIN])
+
+
+@inlined
+def _ending_key(letters: NDArray, start: int, end: int, length: int) -> int:
+    position, left = end, length
+    while left and position > start:
+        position -= 1
+        left -= letters[position] & 0xC0 != 0x80
+    return combine(key_of(letters, position, end), length)
+
+
+@kernel
+def fill_ending_keys(marks: NDArray, letters: NDArray, length: int, keys: NDArray) -> None:
+    for word in range(keys.size):
+        keys[word] = _ending_key(letters, marks[word, SPELLING], marks[word + 1, SPELLING], length)
+
+
+@helper
+def _find_rows(
+    first: int,
+    stop: int,
+    marks: NDArray,
+    keys: NDArray,
+    letters: NDArray,
+    words: NDArray,
+    weights: NDArray,
+    out: NDArray,
+) -> None:
+    """Where each token's row begins among the weights."""
+    for token in range(first, stop):
+        prefetch(words, home(words, keys[np.uint64(min(token + 16, keys.size - 1))]))
+        kind, row = np.int64(marks[token, KIND]), _SILENT
+        if kind <= UNSPACED and (token == first or keys[token] != keys[token - 1]):  # "die die die" is not German
+            row = find(words, keys[token])
+            for length in ENDINGS:
+                if row < 0:
+                    row = find(words, _ending_key(letters, marks[token, SPELLING], marks[token + 1, SPELLING], length))
+        out[token] = (row if 0 <= row < len(weights) - LANES else kind) * weights.shape[1]
+        prefetch(weights, out[token])
+
+
+@helper
+def _undisputed(cells: NDArray, places: NDArray, costs: NDArray, sums: NDArray) -> int:
+    """The language of a whole sentence, if no stretch of it is enough in favour of another; or else UNREAD."""
+    count, total = costs.size - 3, lanes.zeros()
+    for place in places:
+        total = lanes.add_saturating(total, lanes.load(cells, place))
+    lanes.store(sums, 0, total)
+    leader = 0
+    for language in range(count):
+        leader = language if sums[language] - costs[language] > sums[leader] - costs[leader] else leader
+    run, peak, other_run, other_peak = lanes.zeros(), lanes.zeros(), 0, 0
+    for place in places:
+        own = np.int64(cells[place + leader])
+        run = lanes.maximum(lanes.add_saturating(lanes.add_saturating(run, lanes.load(cells, place)), -own), 0)
+        peak, other_run = lanes.maximum(peak, run), max(other_run - own, 0)
+        other_peak = max(other_peak, other_run)
+    lanes.store(sums, 0, peak)
+    is_disputed = other_peak > costs[count] - costs[leader]
+    for language in range(count):
+        is_disputed |= sums[language] > costs[count + 1] + costs[language] - costs[leader]
+    return UNREAD if is_disputed else leader
+
+
+@helper
+def _segment(
+    cells: NDArray, places: NDArray, costs: NDArray, sentence: NDArray, best: NDArray, trail: NDArray, table: NDArray
+) -> int:
+    """List a sentence's stretches of one language, as Viterbi's search finds them, and return how many there are."""
+    first, stop, other = np.int64(sentence[FIRST]), np.int64(sentence[STOP]), costs.size - 3
+    for state in range(other + 1):
+        best[state] = -costs[state]
+    leader = count = 0
+    for token in range(first, stop):
+        # For each token, the best state before it, and a bit for each state that is better reached from there.
+        source, switched = best[leader] - costs[other + 1] if token > first else -_NEVER, 0
+        for state in range(other + 1):
+            switched |= np.int64(source - costs[state] > best[state]) << state
+            best[state] = max(best[state], source - costs[state])
+            best[state] += cells[places[token] + state] if state < other else 0
+        trail[2 * token], trail[2 * token + 1], leader = leader, switched, other
+        for state in range(other):
+            leader = state if best[state] > best[leader] else leader
+
+    for token in range(stop - 1, first, -1):
+        if trail[2 * token + 1] >> leader & 1:
+            count = add_passage(table, count, token, stop, 1, UNREAD if leader == other else leader)
+            stop, leader = token, trail[2 * token]
+    count = add_passage(table, count, first, stop, sentence[CONTINUES], UNREAD if leader == other else leader)
+    for offset in range(count // 2):
+        early, late = table[offset], table[count - 1 - offset]
+        for column in range(early.size):
+            early[column], late[column] = late[column], early[column]
+    return count
+
+
+@helper
+def _reweigh(cells: NDArray, places: NDArray, languages: int, passage: NDArray, weights: NDArray) -> None:
+    """Give a passage's tokens the weights of its language; if it is unread, of the language that comes nearest."""
+    nearest, most = np.int64(passage[LANGUAGE]), -_NEVER
+    for language in range(languages if nearest == UNREAD else 0):
+        total = 0
+        for place in places[passage[FIRST] : passage[STOP]]:
+            total += cells[place + language]
+        nearest, most = (language, total) if total > most else (nearest, most)
+    for token in range(passage[FIRST], passage[STOP]):
+        weights[token] = cells[places[token] + nearest]
+
+
+@helper
+def _sum_up(passages: NDArray, weights: NDArray, sizes: NDArray) -> tuple[int, bool]:
+    """A text's main language, and whether all of it is read."""
+    for language in range(sizes.size):
+        sizes[language] = 0
+    total, main, is_read = 0, UNREAD, True
+    for index, passage in enumerate(passages):
+        weight, language = 0, np.int64(passage[LANGUAGE])
+        for own in weights[passage[FIRST] : passage[STOP]]:
+            weight += own
+        total += weight
+        if language != UNREAD:
+            sizes[language] += passage[STOP] - passage[FIRST]
+            main = language if main == UNREAD or sizes[language] > sizes[main] else main
+        else:
+            edges = passage[CONTINUES] + (passages[index + 1, CONTINUES] if index + 1 < len(passages) else 0)
+            is_read &= weight + _EDGE * edges > _REAL
+    return main, is_read and total > UNREADABLE and main != UNREAD
+
+
+@kernel
+def _identify(
+    sentences: NDArray,
+    sentence_rows: NDArray,
+    marks: NDArray,
+    keys: NDArray,
+    letters: NDArray,
+    weights: NDArray,
+    words: NDArray,
+    word_weights: NDArray,
+    costs: NDArray,
+    scratch: NDArray,
+    table: NDArray,
+    rows: NDArray,
+    main: NDArray,
+    is_read: NDArray,
+) -> int:
+    tokens, languages, cells = weights.size, word_weights.shape[1], word_weights.reshape(-1)
+    states, rest = scratch[: 2 * _STATES], scratch[2 * _STATES :]
+    sums, places, trail = rest[: tokens + 1], rest[tokens + 1 : 2 * tokens + 1], rest[2 * tokens + 1 :]
+    # Two running sums in one number: above, what speaks against the first language; below, every weight plus 128.
+    count = rows[0] = sums[0] = running = 0
+    for token, weight in enumerate(weights):
+        running += (max(-np.int64(weight), 0) << 32) + weight + 128
+        sums[np.uint64(token + 1)] = running
+
+    def is_plain(first: Any, stop: Any) -> bool:
+        """Whether too little speaks against the first language for any part of these tokens to be in another."""
+        both = sums[np.uint32(stop)] - sums[np.uint32(first)]
+        return (both >> 32 < -UNREADABLE) & ((both & 0xFFFFFFFF) - 128 * (stop - first) >= costs[languages + 2])
+
+    found = 1
+    for row in range(main.size):
+        own, is_doubtful = sentences[sentence_rows[row] : sentence_rows[row + 1]], False
+        for sentence in own:
+            first, stop = np.int64(sentence[FIRST]), np.int64(sentence[STOP])
+            if is_plain(first, stop):
+                count = add_passage(table, count, first, stop, sentence[CONTINUES], 0)
+                continue
+            if words.size:
+                _find_rows(first, stop, marks, keys, letters, words, word_weights, places)
+            for token in range(stop if words.size else first, stop):
+                places[token] = weights[token] + 128
+            added, language = count, _undisputed(cells, places[first:stop], costs, states.view(np.int16))
+            if language == UNREAD:
+                count += _segment(cells, places, costs, sentence, states, trail, table[count:])
+            else:
+                count = add_passage(table, count, first, stop, sentence[CONTINUES], language)
+            for passage in table[added:count]:
+                _reweigh(cells, places, languages, passage, weights)
+                found, is_doubtful = found | 1 << max(int(passage[LANGUAGE]), 0), True
+        rows[row + 1], main[row], is_read[row] = count, 0, True
+        if is_doubtful or not is_plain(own[0, FIRST], own[-1, STOP]):
+            main[row], is_read[row] = _sum_up(table[rows[row] : count], weights, states[:languages])
+    return found
