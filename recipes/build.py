@@ -6,7 +6,6 @@ import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,12 +14,8 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from comity.cli.terminal import progress_bar, say
-from comity.compiled.arrays import Arrays
 from comity.compiled.threads import thread_count, thread_map
-from comity.files.atomic import replacing
-from comity.model import storage
 from comity.model.model import BUNDLED, Model, load
-from comity.model.scorers.base import Scorer
 from comity.model.scorers.network import NetworkScorer
 from comity.model.scorers.transformer import TransformerScorer
 from comity.progress import Progress, silent
@@ -29,9 +24,9 @@ from recipes.augmentation import augmented, calm_posts
 from recipes.corpora import LABELS, fingerprints
 from recipes.edits import Editor
 from recipes.questions import questions
+from recipes.store import Store
 from recipes.tempering import tempered
 
-AnyScorer = TypeVar("AnyScorer", bound=Scorer)
 _TEXTS_AT_ONCE = 4000
 _TEXTS_FOR_A_TEACHER = 92_000
 _TEXTS_FOR_THE_ASSISTANT = 1_600_000
@@ -46,7 +41,7 @@ class Build:
     word vectors. `scale` multiplies the number of texts that the teachers label."""
 
     data: Path
-    work: Path
+    store: Store
     earlier: Model
     excluded: Sequence[str] = ()
     encoders: Sequence[teacher.Encoder] = teacher.ENCODERS
@@ -57,6 +52,15 @@ class Build:
     progress: Progress = silent
 
     def run(self) -> Model:
+        scorer = self.network("student", lambda: self.lessons, self.design)
+        return finishing.finished(student.tidied(scorer, self.vocabulary), self.lexicon, self.rows)
+
+    @functools.cached_property
+    def lessons(self) -> pd.DataFrame:
+        """All that the network learns from."""
+        return self.store.table("lessons", self._lessons)
+
+    def _lessons(self) -> pd.DataFrame:
         # One core for each teacher is quicker than all cores for each in turn.
         torch.set_num_threads(max(thread_count() // len(self.encoders), 1))
         _ = self.questions  # once, before the threads want it
@@ -65,13 +69,11 @@ class Build:
         assisted = pd.concat(self._by_each_teacher(functools.partial(self.assisted, assistant, taught)))
         labelled = pd.concat([taught, assisted.assign(**expit(assisted[LABELS]))])
         everyday = self._by_each_teacher(functools.partial(self.everyday, assistant))
-        scorer = self.network("student", lambda: self.with_calm_text(self.examples(labelled), everyday), self.design)
-        scorer = student.tidied(scorer, self.vocabulary)
-        return finishing.finished(scorer, self.lexicon, self.rows)
+        return self.with_calm_text(self.examples(labelled), everyday)
 
     @functools.cached_property
     def _all_rows(self) -> pd.DataFrame:
-        return self._kept_table("rows", lambda: corpora.all_rows(self.data))
+        return self.store.table("rows", lambda: corpora.all_rows(self.data))
 
     @functools.cached_property
     def _held_out(self) -> set[str]:
@@ -107,7 +109,7 @@ class Build:
 
     @functools.cached_property
     def vectors(self) -> pd.DataFrame:
-        return self._kept_table(
+        return self.store.table(
             "vectors", lambda: vectors.word_vectors(self.texts, self.vocabulary, self.encoders[-1].name)
         )
 
@@ -121,13 +123,13 @@ class Build:
             editor, neighbours = Editor(self.texts, self.vocabulary), vectors.neighbours(self.vectors, self.vocabulary)
             return self.unseen(questions(self.rows, editor, neighbours, draft, self.scale))
 
-        return self._kept_table("questions", make)
+        return self.store.table("questions", make)
 
     def trained_teacher(self, number: int) -> TransformerScorer:
         def make() -> TransformerScorer:
             return teacher.train(self.rows, self.encoders[number], number, self.progress)
 
-        return self._kept_scorer(f"teacher-{number}", TransformerScorer, make)
+        return self.store.scorer(f"teacher-{number}", TransformerScorer, make)
 
     def share(self, number: int) -> pd.DataFrame:
         """One teacher's questions. Their pupils learn the average, from twice the texts that both could label."""
@@ -155,7 +157,7 @@ class Build:
         def make() -> TransformerScorer:
             return teacher.train_assistant(self.rows, taught, self.assistant, self.progress)
 
-        return self._kept_scorer("assistant", TransformerScorer, make)
+        return self.store.scorer("assistant", TransformerScorer, make)
 
     def assisted(self, assistant: TransformerScorer, taught: pd.DataFrame, number: int) -> pd.DataFrame:
         rest = self.questions[~self.questions.text.isin(taught.text)].sort_values("lot", kind="stable")
@@ -172,7 +174,7 @@ class Build:
             return part
 
         firsts = range(0, len(table), _TEXTS_AT_ONCE)
-        return pd.concat(self._kept_table(f"{name}-{first}", functools.partial(label, first)) for first in firsts)
+        return pd.concat(self.store.table(f"{name}-{first}", functools.partial(label, first)) for first in firsts)
 
     def examples(self, labelled: pd.DataFrame) -> pd.DataFrame:
         editor, warm = Editor(self.texts, self.vocabulary), corpora.warm_texts(self.data)
@@ -198,25 +200,10 @@ class Build:
             with threadpool_limits(1, "blas"):
                 return student.train(examples(), self.vectors, design, self.progress)
 
-        return self._kept_scorer(name, NetworkScorer, make)
+        return self.store.scorer(name, NetworkScorer, make)
 
     def _by_each_teacher(self, step: Callable[[int], pd.DataFrame]) -> list[pd.DataFrame]:
         return thread_map(step, range(len(self.encoders)))
-
-    def _kept_table(self, name: str, make: Callable[[], pd.DataFrame]) -> pd.DataFrame:
-        path = self.work / f"{name}.parquet"
-        if not path.exists():
-            table = make()
-            with replacing(path) as scratch:
-                table.to_parquet(scratch)
-        return pd.read_parquet(path)
-
-    def _kept_scorer(self, name: str, kind: type[AnyScorer], make: Callable[[], AnyScorer]) -> AnyScorer:
-        path = self.work / name
-        if not path.exists():
-            storage.write(path, storage.Contents(*make().state()))
-        contents = storage.read(path)
-        return kind.restore(contents.description, Arrays(contents.arrays))
 
 
 def main() -> None:
@@ -230,7 +217,7 @@ def main() -> None:
     excluded = pd.read_csv(given.exclude).text.tolist() if given.exclude else []
     with progress_bar() as progress:
         Build(
-            data=given.data, work=given.work, earlier=load(given.earlier), excluded=excluded, progress=progress
+            data=given.data, store=Store(given.work), earlier=load(given.earlier), excluded=excluded, progress=progress
         ).run().save(given.output)
     say(f"Saved {given.output}.")
 

@@ -23,7 +23,7 @@ KINDS = Path(__file__).parents[1] / "benchmarks" / "kinds"
 HARMLESS = dict.fromkeys(LABELS, 0.0)
 _MAY_SWEAR = HARMLESS | {"toxicity": 0.05, "profanity": np.nan}
 _PERSONAL = {"toxicity": 0.95, "identity_attack": 0.0}
-_SEED_LABELS = [
+_SEED_KINDS = [
     ("chat contempt_twins counter_speech disagreement friendly_emoji gaming harassment_twins identity", HARMLESS),
     ("idioms menace_twins names news support technical threat_twins", HARMLESS),
     ("about_oneself distress frustration kind_negations praise reporting slang", _MAY_SWEAR),
@@ -35,6 +35,7 @@ _SEED_LABELS = [
     ("rude_emoji sexual_harassment urging_self_harm", _PERSONAL),
     ("quiet_hate", {"toxicity": 0.95, "profanity": 0.0, "identity_attack": 1.0}),
 ]
+SEED_LABELS = {name: labels for names, labels in _SEED_KINDS for name in names.split()}
 # Corpora of one layout, and the columns taken from each. Those that say only "yes" would teach their topic.
 _COLUMNS = {
     "euphemistic_abuse": {"toxic": "toxicity", "insult": "insult"},
@@ -145,10 +146,9 @@ def _community_corpora(data: Path) -> list[pd.DataFrame]:
 
 def _seeds() -> list[pd.DataFrame]:
     tables = []
-    for names, labels in _SEED_LABELS:
-        for name in names.split():
-            texts = pd.Series(seed_lines(name))
-            tables.append(_table(f"seed {name}", texts, split_by_text(texts, dev=7, test=0), **labels))
+    for name, labels in SEED_LABELS.items():
+        texts = pd.Series(seed_lines(name))
+        tables.append(_table(f"seed {name}", texts, split_by_text(texts, dev=7, test=0), **labels))
     return tables
 
 

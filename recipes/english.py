@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import wordfreq
@@ -12,7 +13,7 @@ from comity.text.scanner import WORD
 from comity.text.tokens import Spellings, Tokeniser
 
 # Other scripts need no list: the tokeniser tells them apart.
-LATIN_SCRIPT = "ca cs da de es fi fil fr hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
+LATIN_SCRIPT = "ca cs da de es fi fil fr hi hu id is it lt lv ms nb nl pl pt ro sh sk sl sv tr vi"
 _RARE, _COMMON = 1e-7, 1.5e-5
 _WORDS = 130_000
 
@@ -33,6 +34,11 @@ def _frequencies(language: str, most: int) -> dict[str, float]:
     return words
 
 
+def is_english_enough(native: Any, foreign: Any) -> Any:
+    """Whether a word of these frequencies may well be English, even if it is commoner elsewhere."""
+    return (native > _COMMON) | ((native > 2e-6) & (55 * native > foreign))
+
+
 def _raise_to(frequencies: dict[str, float], others: dict[str, float]) -> None:
     for word, frequency in others.items():
         frequencies[word] = max(frequencies.get(word, 0), frequency)
@@ -50,7 +56,7 @@ def english(comments: list[str], foreign_comments: dict[str, list[str]]) -> Lexi
         odds = math.log((native[word] + _RARE) / (foreign[word] + _RARE))
         if odds > 0:
             weights[word] = min(5 + 8 * odds, 25)
-        elif native[word] > _COMMON or (native[word] > 2e-6 and odds > -4):
+        elif is_english_enough(native[word], foreign[word]):
             weights[word] = 0  # "die" and "was" must not count against a short English text
         elif odds < -2:
             # One word settles it only if it is long and plainly foreign: others may be names.

@@ -14,7 +14,7 @@ from comity.model.languages import Language
 from comity.model.lexicon import Lexicon
 from comity.model.model import Model
 from comity.model.pipeline import Pipeline
-from comity.model.scorers.network import NetworkScorer
+from comity.model.scorers.base import Scorer
 from comity.text.tokens import Tokeniser
 from comity.training.metrics import Measure
 from comity.training.tuning import calibrate, tune_thresholds
@@ -32,11 +32,11 @@ _DECISION = GradedDecision(
 )
 
 
-def uncalibrated(scorer: NetworkScorer, lexicon: Lexicon) -> Model:
+def uncalibrated(scorer: Scorer, lexicon: Lexicon) -> Model:
     return _model(scorer, lexicon, Calibration.plain(False, len(LABELS)), {})
 
 
-def finished(scorer: NetworkScorer, lexicon: Lexicon, rows: pd.DataFrame) -> Model:
+def finished(scorer: Scorer, lexicon: Lexicon, rows: pd.DataFrame) -> Model:
     mix = _mix(rows[(rows.split == "dev") & rows[LABELS].notna().any(axis=1)])
     scores = _model(scorer, lexicon, Calibration.plain(False, len(LABELS)), {}).check_many(mix.text, judge=False).scores
     margins, targets = logit(scores.clip(1e-6, 1 - 1e-6)), mix[LABELS].to_numpy(np.float32)
@@ -62,7 +62,7 @@ def _thresholds(scores: NDArray, mix: pd.DataFrame) -> dict[str, float]:
     )
 
 
-def _model(scorer: NetworkScorer, lexicon: Lexicon, calibration: Calibration, thresholds: dict[str, float]) -> Model:
+def _model(scorer: Scorer, lexicon: Lexicon, calibration: Calibration, thresholds: dict[str, float]) -> Model:
     language = Language(
         code="en",
         lexicon=lexicon,

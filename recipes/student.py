@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from comity.model.scorers.network import NetworkScorer
-from comity.progress import Progress
+from comity.model.scorers.network import NetworkScorer, Weights
+from comity.progress import Progress, silent
 from comity.text.corpus import Corpus
-from comity.text.tokens import Tokeniser
+from comity.text.tokens import Spellings, Tokeniser
 from comity.training.learners.network import common_words
 from comity.training.learners.network.trainer import Schedule, Sizes, Trainer, random_weights
 from recipes.corpora import LABELS, WEIGHTS
@@ -55,11 +55,11 @@ def examples(rows: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
     repeats = real.source.str.split().str[0].map(_REPEATS).fillna(1).astype(int)
     parts = [labelled[~labelled.index.isin(real.index)], real.iloc[np.repeat(np.arange(len(real)), repeats)]]
     table = pd.concat(parts)[["source", *LABELS]].dropna(subset=LABELS, how="all").reset_index()
-    table[LABELS] = _consistent(table[LABELS].to_numpy(np.float32, copy=True))
+    table[LABELS] = consistent(table[LABELS].to_numpy(np.float32, copy=True))
     return table.assign(weight=table.source.str.split().str[0].map(WEIGHTS | _SAY).fillna(1))
 
 
-def _consistent(targets: NDArray) -> NDArray:
+def consistent(targets: NDArray) -> NDArray:
     # Raters find swearing somewhat toxic even when it is friendly: it should rank above clean text, yet not flag.
     targets[:, TOXICITY] = np.maximum(targets[:, TOXICITY], _SWEARING * np.nan_to_num(targets[:, PROFANITY]))
     for narrow, broad in IMPLICATIONS:
@@ -70,18 +70,30 @@ def _consistent(targets: NDArray) -> NDArray:
 
 
 def train(table: pd.DataFrame, vectors: pd.DataFrame, design: Design, progress: Progress) -> NetworkScorer:
-    corpus, random = Corpus.of(table.text, Tokeniser(), by_passage=True), np.random.default_rng(0)
-    words, targets = common_words(corpus, design.words), table[LABELS].to_numpy(np.float32)
-    weights = random_weights(len(words.keys), len(LABELS), random, sizes=design.sizes)
+    corpus = Corpus.of(table.text, Tokeniser(), by_passage=True)
+    words = common_words(corpus, design.words)
+    weights = random_weights(len(words.keys), len(LABELS), np.random.default_rng(0), sizes=design.sizes)
     pretrained = vectors.iloc[:, : design.sizes.word].reindex(words.to_list()).fillna(0).to_numpy()
     weights.word_vectors[:, : pretrained.shape[1]] = (design.spread * pretrained).clip(-1, 1)
+    return fitted(weights, words, corpus, table, design.schedule, progress)
+
+
+def fitted(
+    weights: Weights,
+    words: Spellings,
+    corpus: Corpus,
+    table: pd.DataFrame,
+    schedule: Schedule,
+    progress: Progress = silent,
+) -> NetworkScorer:
+    targets = table[LABELS].to_numpy(np.float32)
     Trainer(weights, words, corpus).fit(
         np.arange(len(table)),
         np.nan_to_num(targets),
         _LABEL_WEIGHTS * ~np.isnan(targets) * table[["weight"]].to_numpy(np.float32),
         softmax=False,
-        schedule=design.schedule,
-        random=random,
+        schedule=schedule,
+        random=np.random.default_rng(1),
         progress=progress,
     )
     return NetworkScorer(words, weights.quantised())
@@ -92,6 +104,5 @@ def tidied(scorer: NetworkScorer, common: list[str]) -> NetworkScorer:
     words, ordinary = scorer.words.to_list(), set(common)
     kept = [row for row, word in enumerate(words) if not re.search(r"\d+\.\d+\.\d+", word)]
     order = np.array(sorted(kept, key=lambda row: words[row] not in ordinary))
-    return NetworkScorer(
-        scorer.words.take(order), scorer.weights._replace(word_vectors=scorer.weights.word_vectors[order])
-    )
+    weights = scorer.weights._replace(word_vectors=scorer.weights.word_vectors[order])
+    return NetworkScorer(scorer.words.take(order), weights, scorer.by_character)

@@ -65,9 +65,7 @@ def train(rows: pd.DataFrame, encoder: Encoder, number: int, progress: Progress)
     scorer = None
     for stage, share in enumerate(STAGES):
         seed = len(STAGES) * number + stage
-        task = _task(_drawn(rows, share, seed, with_seeds=stage == len(STAGES) - 1), encoder, seed, progress)
-        scorer = scorer or transformer.pretrained(task)
-        transformer.fine_tune(scorer, task)
+        scorer = tuned(scorer, _drawn(rows, share, seed, with_seeds=stage == len(STAGES) - 1), encoder, progress, seed)
     assert scorer is not None
     return scorer
 
@@ -75,8 +73,15 @@ def train(rows: pd.DataFrame, encoder: Encoder, number: int, progress: Progress)
 def train_assistant(
     rows: pd.DataFrame, labelled: pd.DataFrame, encoder: Encoder, progress: Progress
 ) -> TransformerScorer:
-    task = _task(pd.concat([_drawn(rows, 1.0, 9, with_seeds=True), labelled]), encoder, 9, progress)
-    scorer = transformer.pretrained(task)
+    return tuned(None, pd.concat([_drawn(rows, 1.0, 9, with_seeds=True), labelled]), encoder, progress, 9)
+
+
+def tuned(
+    scorer: TransformerScorer | None, rows: pd.DataFrame, encoder: Encoder, progress: Progress, seed: int = 0
+) -> TransformerScorer:
+    """After one more pass over some rows; or, without a `scorer`, after the encoder's first."""
+    task = _task(rows, encoder, seed, progress)
+    scorer = scorer or transformer.pretrained(task)
     transformer.fine_tune(scorer, task)
     return scorer
 
@@ -111,7 +116,7 @@ def _task(rows: pd.DataFrame, encoder: Encoder, seed: int, progress: Progress) -
 
 def labeller(scorer: TransformerScorer) -> Labeller:
     if scorer.device == "cpu":
-        _to_eight_bits(scorer.network.encoder)
+        to_eight_bits(scorer.network.encoder)
     return lambda texts: scorer.margins_of([readable(text) for text in texts])
 
 
@@ -120,7 +125,7 @@ def published(name: str) -> Labeller:
     splitter = transformers.AutoTokenizer.from_pretrained(name)
     network = transformers.AutoModelForSequenceClassification.from_pretrained(name)
     columns = [network.config.label2id[label] for label in JIGSAW]
-    _to_eight_bits(network)
+    to_eight_bits(network)
 
     @torch.inference_mode()
     def logits(texts: list[str]) -> NDArray:
@@ -134,7 +139,7 @@ def published(name: str) -> Labeller:
     return logits
 
 
-def _to_eight_bits(network: torch.nn.Module) -> None:
+def to_eight_bits(network: torch.nn.Module) -> None:
     """Which is half as quick again as bfloat16."""
     for module in list(network.modules()):
         for name, child in module.named_children():
