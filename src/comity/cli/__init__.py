@@ -29,6 +29,7 @@ for command in (
     inspecting.info,
     inspecting.export,
     serving.serve,
+    serving.review,
 ):
     app.command()(command)
 app.add_typer(feedback.app, name="feedback")

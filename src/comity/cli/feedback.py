@@ -1,4 +1,4 @@
-"""comity feedback list, export and delete."""
+"""comity feedback list, export, delete and clear-queue."""
 
 import json
 from pathlib import Path
@@ -54,8 +54,17 @@ def export(
 @app.command()
 def delete(file: File, ids: Annotated[list[int], Argument(metavar="ID...", help="Ids, as `list` shows them.")]) -> None:
     """Erase comments and their labels for good. Example: comity feedback delete feedback.db 17 18"""
-    with FeedbackStore(file, create=False) as store:
+    with FeedbackStore(file, create=False, upgrade=True) as store:
         deleted = store.delete(ids)
     if deleted < len(set(ids)):
         raise DataError(f"Deleted {deleted:,} of {len(set(ids)):,}: the other ids are not in {file}.")
     say(f"Deleted {deleted:,}.")
+
+
+@app.command()
+def clear_queue(file: File) -> None:
+    """Erase the texts that wait for review. Decisions stay. Example: comity feedback clear-queue feedback.db"""
+    from comity.review.queue import Queue
+
+    with FeedbackStore(file, create=False, upgrade=True) as store:
+        say(f"Erased {Queue(store).clear():,} texts that were waiting.")

@@ -28,6 +28,8 @@ class PerRow:
     group: NDArray | None = None
     is_test: NDArray | None = None
     is_dev: NDArray | None = None
+    is_random: NDArray | None = None
+    """Whether the row is part of a fair sample, among rows that were chosen for their scores."""
     agreement: NDArray | None = None
     """The share of raters who gave the label."""
     summed: NDArray | None = None

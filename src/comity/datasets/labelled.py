@@ -178,10 +178,13 @@ def _read(data: Any, options: ReadOptions, notes: list[str]) -> _Rows:
         whole = read_whole(paths, options)
         table = hub.with_split(whole.table, [(source.name, size) for source, size in whole.sizes.items()])
         notes += whole.notes + ["The files' names give the column 'split'."] * (table is not whole.table)
+        per_row = PerRow.numbered(len(table))
+        if whole.format == "feedback" and pa.field("random", pa.bool_()) in table.schema:
+            per_row = replace(per_row, is_random=table["random"].fill_null(False).to_numpy())
         return _Rows(
             table=table,
             source=Path(paths[0]).name + (" and others" if len(paths) > 1 else ""),
-            per_row=PerRow.numbered(len(table)),
+            per_row=per_row,
             is_feedback=whole.format == "feedback",
             files=tuple(source.path for source in whole.sizes),
         )
@@ -194,6 +197,7 @@ def _read(data: Any, options: ReadOptions, notes: list[str]) -> _Rows:
 
 def _feedback_labels(rows: _Rows) -> list[str]:
     labels = rows.names[2:3] if "label" in rows.names else rows.names[2:]
+    labels = [name for name in labels if name != "random" or rows.per_row.is_random is None]
     if not labels:
         raise DataError(f"{rows.source} holds no feedback yet.")
     return labels

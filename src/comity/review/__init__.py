@@ -1,1 +1,1 @@
-"""What moderators say about texts."""
+"""What moderators say about texts, and the queue of texts that wait for them."""

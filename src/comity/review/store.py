@@ -1,33 +1,15 @@
-"""Moderators' labels, kept in SQLite. See docs/reference.md for the schema."""
+"""Moderators' labels. Every decision is kept, and a text's labels are what its decisions add up to."""
 
-import os
+import json
+import secrets
 import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
-from comity.errors import DataError
+from comity.review.database import Database, digest_of, lot_of, storable
 
-SCHEMA_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"cmty")
-_SCHEMA = """
-CREATE TABLE comments (
-    id INTEGER PRIMARY KEY AUTOINCREMENT,
-    text TEXT NOT NULL UNIQUE,
-    community TEXT,
-    updated TEXT NOT NULL
-);
-CREATE TABLE labels (
-    comment INTEGER NOT NULL REFERENCES comments ON DELETE CASCADE,
-    label TEXT NOT NULL,
-    value REAL NOT NULL CHECK (value BETWEEN 0 AND 1),
-    exclusive INTEGER NOT NULL,
-    PRIMARY KEY (comment, label)
-)
-"""
+Labels = Mapping[str, float]
 
 
 class Feedback(NamedTuple):
@@ -38,76 +20,108 @@ class Feedback(NamedTuple):
     updated: str
 
 
-class FeedbackStore:
-    """Safe to use from several threads and processes. A write has reached the disk when it returns."""
+class Correction(NamedTuple):
+    """What now overrules the model for one comment. `digest` and `labels` are None once nothing does."""
 
-    def __init__(self, path: str | os.PathLike[str], *, create: bool = True) -> None:
-        self.path, self._lock = Path(path), threading.Lock()
-        if not create and not self.path.is_file():
-            raise DataError(f"There is no feedback file {path}.")
-        if not self.path.exists():
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            self.path.touch(0o600)  # it will hold what people wrote
-        with self._explained():
-            self._database = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
-            self._database.executescript("PRAGMA synchronous=EXTRA; PRAGMA foreign_keys=ON; PRAGMA secure_delete=ON")
-        with self._transaction(writes=create) as database:
-            if create and not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-                marks = f"PRAGMA application_id={_APPLICATION_ID}; PRAGMA user_version={SCHEMA_VERSION}"
-                for statement in f"{_SCHEMA};{marks}".split(";"):
-                    database.execute(statement)
-            if database.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION_ID:
-                raise DataError(f"{path} is not a comity feedback file.")
-            if database.execute("PRAGMA user_version").fetchone()[0] > SCHEMA_VERSION:
-                raise DataError(f"{path} was written by a newer release of comity. Upgrade comity to open it.")
+    revision: int
+    comment: int
+    digest: str | None
+    labels: str | None
+    """As JSON."""
 
-    def add(
-        self, entries: Mapping[str, Mapping[str, float]], *, exclusive: bool = False, community: str | None = None
-    ) -> list[int]:
-        """Store each text's labels, all or none, and return the ids. The latest value or class wins."""
-        ids, now = [], datetime.now(UTC).isoformat(timespec="seconds")
-        with self._transaction(writes=True) as database:
+
+class PastDecision(NamedTuple):
+    text: str
+    labels: dict[str, float]
+    undo: str
+    made: str
+
+
+class FeedbackStore(Database):
+    def suggest(self, entries: Mapping[str, Labels], *, exclusive: bool = False, community: str | None = None) -> None:
+        """Store each text's labels, all or none, only to be learnt from. The latest value or class wins."""
+        with self.writing() as database:
             for text, labels in entries.items():
-                [(comment,)] = database.execute(
-                    "INSERT INTO comments (text, community, updated) VALUES (?, ?, ?) ON CONFLICT (text) DO UPDATE "
-                    "SET community = coalesce(excluded.community, community), updated = excluded.updated RETURNING id",
-                    (_storable(text), community and _storable(community), now),
-                ).fetchall()
-                if exclusive:
-                    database.execute("DELETE FROM labels WHERE comment = ? AND exclusive", (comment,))
-                values = [(comment, label, value, exclusive) for label, value in labels.items()]
-                database.executemany("REPLACE INTO labels VALUES (?, ?, ?, ?)", values)
-                ids.append(comment)
-        return ids
+                _decide(database, text, labels, exclusive, community, token=None)
 
-    def entries(self, after: int = 0, limit: int | None = None) -> list[Feedback]:
-        """Feedback in order of id."""
-        with self._transaction(writes=False) as database:
-            rows = database.execute(
-                "SELECT id, text, community, updated, label, value FROM "
-                "(SELECT * FROM comments WHERE id > ? ORDER BY id LIMIT ?) "
-                "JOIN labels ON comment = id ORDER BY id, label",
-                (after, -1 if limit is None else limit),
+    def correct(
+        self, text: str, labels: Labels, *, exclusive: bool = False, community: str | None = None
+    ) -> tuple[str, Correction]:
+        """Store labels that also overrule the model for this text. The string is the token that undoes that."""
+        token = secrets.token_urlsafe(16)
+        with self.writing() as database:
+            return token, _revise(database, _decide(database, text, labels, exclusive, community, token), text)
+
+    def undo(self, token: str) -> Correction | None:
+        """Leave things as if that decision had never been made. None if there is no such decision."""
+        with self.writing() as database:
+            found = database.execute(
+                "SELECT comment, text FROM decisions JOIN comments ON comments.id = comment WHERE token = ?",
+                (storable(token),),
+            ).fetchone()
+            if not found:
+                return None
+            comment, text = found
+            database.execute("DELETE FROM decisions WHERE token = ?", (token,))
+            database.execute("DELETE FROM labels WHERE comment = ?", (comment,))
+            rest = database.execute(
+                "SELECT labels, exclusive, made FROM decisions WHERE comment = ? ORDER BY id", (comment,)
             ).fetchall()
-        entries: dict[int, Feedback] = {}
-        for comment, text, community, updated, label, value in rows:
-            entries.setdefault(comment, Feedback(comment, text, {}, community, updated)).labels[label] = value
-        return list(entries.values())
+            for labels, exclusive, _ in rest:
+                _set_labels(database, comment, json.loads(labels), exclusive)
+            if rest:
+                database.execute("UPDATE comments SET updated = ? WHERE id = ?", (rest[-1][2], comment))
+            else:
+                database.execute("UPDATE queue SET comment = NULL WHERE comment = ?", (comment,))
+                database.execute("DELETE FROM comments WHERE id = ?", (comment,))
+            return _revise(database, comment, text)
 
     def delete(self, ids: Iterable[int]) -> int:
         """Erase entries, text and all. Return how many there were."""
-        with self._transaction(writes=True) as database:
-            return database.executemany(
-                "DELETE FROM comments WHERE id = ?", [(id_,) for id_ in ids if abs(id_) < 2**63]
-            ).rowcount
+        deleted = 0
+        with self.writing() as database:
+            for comment in ids:
+                if abs(comment) < 2**63 and database.execute("DELETE FROM comments WHERE id = ?", (comment,)).rowcount:
+                    deleted += 1
+                    _revise(database, comment, "")
+        return deleted
+
+    def corrections(self, after: int = 0) -> list[Correction]:
+        """Those that have changed since a revision, in order."""
+        with self.reading() as database:
+            rows = database.execute("SELECT * FROM corrections WHERE revision > ? ORDER BY revision", (after,))
+            return [Correction(*row) for row in rows]
+
+    def latest_decisions(self, limit: int, characters: int) -> list[PastDecision]:
+        """Those that can be undone, newest first, with the start of each text."""
+        with self.reading() as database:
+            rows = database.execute(
+                "SELECT substr(text, 1, ?), labels, token, made FROM decisions JOIN comments ON comments.id = comment "
+                "WHERE +token IS NOT NULL ORDER BY decisions.id DESC LIMIT ?",
+                (characters, limit),
+            )
+            return [PastDecision(text, json.loads(labels), token, made) for text, labels, token, made in rows]
+
+    def count(self) -> int:
+        with self.reading() as database:
+            return database.execute("SELECT count(*) FROM comments").fetchone()[0]
+
+    def entries(self, after: int = 0, limit: int | None = None) -> list[Feedback]:
+        """Feedback in order of id."""
+        with self.reading() as database:
+            return _entries(database, after, limit)
 
     def training_table(self) -> Any:
-        """An Arrow table: `id`, `text`, and then a `label` column of classes or a column for each label."""
+        """An Arrow table: `id`, `text`, and then a `label` column of classes or a column for each label.
+
+        If some rows are a fair sample of the files that were reviewed, a last column, `random`, says which.
+        """
         import pyarrow as pa
 
-        entries = self.entries()
-        with self._transaction(writes=False) as database:
+        with self.reading() as database:
+            entries = _entries(database, 0, None)
             kinds = dict(database.execute("SELECT DISTINCT label, exclusive FROM labels ORDER BY label"))
+            drawn = {id_ for (id_,) in database.execute("SELECT id FROM comments WHERE random OR id IN drawn")}
         columns = {
             "id": [entry.id for entry in entries],
             "text": pa.array([entry.text for entry in entries], pa.string()),
@@ -117,32 +131,58 @@ class FeedbackStore:
             columns["label"] = [
                 max(classes & set(entry.labels), key=entry.labels.__getitem__, default=None) for entry in entries
             ]
-        return pa.table(
-            columns | {label: [entry.labels.get(label) for entry in entries] for label in kinds if label not in classes}
-        )
-
-    def close(self) -> None:
-        self._database.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.close()
-
-    @contextmanager
-    def _transaction(self, writes: bool) -> Iterator[sqlite3.Connection]:
-        with self._lock, self._explained(), self._database:
-            self._database.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
-            yield self._database
-
-    @contextmanager
-    def _explained(self) -> Iterator[None]:
-        try:
-            yield
-        except sqlite3.Error as error:
-            raise DataError(f"Cannot use {self.path} for feedback: {error}.") from None
+        columns |= {label: [entry.labels.get(label) for entry in entries] for label in kinds if label not in classes}
+        if drawn:
+            columns.setdefault("random", [entry.id in drawn for entry in entries])
+        return pa.table(columns)
 
 
-def _storable(text: str) -> str:
-    return text.encode(errors="replace").decode()
+def _entries(database: sqlite3.Connection, after: int, limit: int | None) -> list[Feedback]:
+    rows = database.execute(
+        "SELECT id, text, community, updated, label, value FROM "
+        "(SELECT * FROM comments WHERE id > ? ORDER BY id LIMIT ?) JOIN labels ON comment = id ORDER BY id, label",
+        (after, -1 if limit is None else limit),
+    )
+    entries: dict[int, Feedback] = {}
+    for comment, text, community, updated, label, value in rows:
+        entries.setdefault(comment, Feedback(comment, text, {}, community, updated)).labels[label] = value
+    return list(entries.values())
+
+
+def _decide(
+    database: sqlite3.Connection, text: str, labels: Labels, exclusive: bool, community: str | None, token: str | None
+) -> int:
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    [(comment,)] = database.execute(
+        "INSERT INTO comments (text, community, updated) VALUES (?, ?, ?) ON CONFLICT (text) DO UPDATE "
+        "SET community = coalesce(excluded.community, community), updated = excluded.updated RETURNING id",
+        (storable(text), community and storable(community), now),
+    ).fetchall()
+    database.execute(
+        "INSERT INTO decisions (comment, labels, exclusive, token, made) VALUES (?, ?, ?, ?, ?)",
+        (comment, json.dumps(labels), exclusive, token, now),
+    )
+    _set_labels(database, comment, labels, exclusive)
+    database.execute("UPDATE queue SET comment = ? WHERE lot = ?", (comment, lot_of(text)))
+    return comment
+
+
+def _set_labels(database: sqlite3.Connection, comment: int, labels: Labels, exclusive: bool) -> None:
+    if exclusive:
+        database.execute("DELETE FROM labels WHERE comment = ? AND exclusive", (comment,))
+    values = [(comment, label, value, exclusive) for label, value in labels.items()]
+    database.executemany("REPLACE INTO labels VALUES (?, ?, ?, ?)", values)
+
+
+def _revise(database: sqlite3.Connection, comment: int, text: str) -> Correction:
+    """Bring a comment's correction into line with its decisions, under a new revision."""
+    merged: dict[str, float] = {}
+    for labels, exclusive in database.execute(
+        "SELECT labels, exclusive FROM decisions WHERE comment = ? AND token IS NOT NULL ORDER BY id", (comment,)
+    ):
+        merged = json.loads(labels) if exclusive else merged | json.loads(labels)
+    state = (digest_of(text), json.dumps(merged)) if merged else (None, None)
+    [row] = database.execute(
+        "REPLACE INTO corrections VALUES (NULL, ?, ?, ?) RETURNING *", (comment, *state)
+    ).fetchall()
+    return Correction(*row)

@@ -1,27 +1,35 @@
 """The routes, and their OpenAPI description."""
 
 import asyncio
-import base64
-import hashlib
-import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from pathlib import Path
 from typing import Any
 
 import msgspec
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.responses import JSONResponse
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from comity import __version__
-from comity.server import discovery, native, perspective
+from comity.server import discovery, native, pages, perspective, review
 from comity.server.options import ServerOptions
 from comity.server.requests import Refusal
-from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, Service
+from comity.server.service import ANALYZE, CHECK, FEEDBACK, SUGGEST, UNDO, Route, Service
 
-_PAGE = Path(__file__).with_name("page.html")
+# Whatever is added to the FastAPI app and not listed here is hidden from all but reviewers.
+_PUBLIC = frozenset(["/healthz", "/metrics", "/v1/model", "/openapi.json", "/$discovery/rest"])
+_REVIEW_POSTS = {
+    "next": review.next_item,
+    "decide": native.feedback,
+    "undo": native.undo,
+    "decisions": review.decisions,
+    "export": review.export,
+    "learning": review.learning,
+    "retrain": review.retrain,
+    "apply": review.apply,
+    "rollback": review.roll_back,
+}
 # Route, request, response and summary.
 _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
     "/v1alpha1/comments:analyze": (
@@ -31,7 +39,8 @@ _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
         "Perspective: score a comment",
     ),
     "/v1/check": (CHECK, native.CheckRequest, (native.Result, native.Results), "Verdicts, spans and redacted text"),
-    "/v1/feedback": (FEEDBACK, native.FeedbackRequest, native.Stored, "Store a moderator's label"),
+    "/v1/feedback": (FEEDBACK, native.FeedbackRequest, native.Stored, "Correct a verdict, and store the label"),
+    "/v1/feedback/undo": (UNDO, native.UndoRequest, native.Undone, "Take a correction back"),
     "/v1alpha1/comments:suggestscore": (
         SUGGEST,
         perspective.SuggestCommentScoreRequest,
@@ -43,13 +52,13 @@ _POSTS: dict[str, tuple[Any, Any, Any, str]] = {
 
 def create_app(settings: ServerOptions) -> ASGIApp:
     """The model is loaded and warm before the first request is taken."""
-    service, page = Service(settings), _PAGE.read_text("utf-8")
-    page_headers = {"Content-Security-Policy": _policy(page), "X-Content-Type-Options": "nosniff"}
-    scraping = asyncio.Lock()
+    service, files, scraping = Service(settings), pages.responses(settings), asyncio.Lock()
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        chores = [asyncio.create_task(chore) for chore in (service.watch_model(), service.keep_time())]
+        chores = [
+            asyncio.create_task(chore) for chore in (service.watch_model(), service.keep_time(), service.keep_desk())
+        ]
         yield
         for chore in chores:
             chore.cancel()
@@ -65,17 +74,12 @@ def create_app(settings: ServerOptions) -> ASGIApp:
     @app.get("/v1/model", summary="The model's labels and thresholds")
     async def model() -> dict[str, Any]:
         served = service.live.served
-        about = {
-            "labels": served.model.labels,
-            "thresholds": served.model.thresholds,
-            "attributes": list(served.attributes),
+        offered = {
+            "feedback": service.desk is not None,
+            "review": bool(settings.review_keys),
+            "needs_key": bool(settings.keys),
         }
-        languages = served.model.languages
-        return about | {
-            "language": next(iter(languages), None),
-            "languages": languages,
-            "feedback": service.store is not None,
-        }
+        return native.about(served.model) | {"attributes": list(served.attributes)} | offered
 
     @app.get("/metrics", response_class=Response, summary="Prometheus metrics")
     async def metrics() -> Response:
@@ -87,13 +91,11 @@ def create_app(settings: ServerOptions) -> ASGIApp:
     async def discover(request: Request) -> JSONResponse:
         return JSONResponse(discovery.document(str(settings.public_url or request.base_url).rstrip("/") + "/"))
 
-    @app.get("/", include_in_schema=False)
-    async def home() -> HTMLResponse:
-        return HTMLResponse(page, headers=page_headers)
-
     _describe_posts(app.openapi())
     posts = {path: route for path, (route, *_) in _POSTS.items()}
     posts |= dict.fromkeys(["/batch", "/batch/commentanalyzer/v1alpha1"], service.batch)
+    posts = posts if settings.scores else {}
+    posts |= {f"/v1/review/{name}": Route(f"review/{name}", handle) for name, handle in _REVIEW_POSTS.items()}
 
     # Limits must hold before a body is parsed, and FastAPI's routing and parsing cost more than scoring does.
     async def dispatch(scope: Scope, receive: Receive, send: Send) -> None:
@@ -106,8 +108,15 @@ def create_app(settings: ServerOptions) -> ASGIApp:
             await guarded(scope)(scope, receive, send)
 
     def guarded(scope: Scope) -> ASGIApp:
+        if scope["type"] == "lifespan":
+            return app
+        path, headers = scope["path"], dict(scope["headers"])
         try:
-            service.guard.check_host(dict(scope.get("headers", ())))
+            service.guard.check_host(headers)
+            if path in files and scope["method"] in ("GET", "HEAD"):
+                return files[path]
+            if path not in _PUBLIC and not service.guard.is_reviewer(headers):
+                raise Refusal(404, "There is no such route.", "NOT_FOUND")
         except Refusal as refusal:
             status, problem = native.problem(refusal)
             return JSONResponse(problem, status)
@@ -116,15 +125,6 @@ def create_app(settings: ServerOptions) -> ASGIApp:
     if not settings.cors_origins:
         return dispatch
     return CORSMiddleware(dispatch, settings.cors_origins, allow_methods=["GET", "POST"], allow_headers=["*"])
-
-
-def _policy(page: str) -> str:
-    script = re.findall(r"<script>(.*)</script>", page, re.DOTALL)[0]
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return (
-        f"default-src 'none'; script-src 'sha256-{digest}'; style-src 'unsafe-inline'; "
-        "img-src data:; connect-src 'self'; frame-ancestors 'none'"
-    )
 
 
 def _describe_posts(openapi: dict[str, Any]) -> None:

@@ -14,6 +14,8 @@ class Guard:
         self._settings, public = settings, urlsplit(settings.public_url or "")
         # Looked up by digest, so that timing tells nothing about any key.
         self._callers = {_digest(key.encode(errors="replace")): number for number, key in enumerate(settings.keys)}
+        self._reviewers = {_digest(key.encode()) for key in settings.review_keys}
+        self._needs_keys = bool(settings.keys) or not settings.scores
         self._public_site = public.netloc
         self._names = {"localhost", public.hostname, *(name.lower() for name in settings.allowed_hosts)} - {None}
         self._is_ours = functools.lru_cache(64)(self._is_own_host)
@@ -25,15 +27,25 @@ class Guard:
             return 0
         return self._known(query, headers.get(b"x-goog-api-key"), headers.get(b"authorization", b""))
 
+    def is_reviewer(self, headers: Headers) -> bool:
+        """A review key is never taken from the address, which proxies log. No address or API key stands in for it."""
+        return _digest(_bearer(headers.get(b"authorization", b""))) in self._reviewers
+
+    def check_reviewer(self, headers: Headers) -> None:
+        if not self._reviewers:
+            raise Refusal(404, "Reviewing is off. Start the server with --review.", "REVIEW_OFF")
+        if not self.is_reviewer(headers):
+            raise Refusal(401, "This needs a review key. An API key will not do.", "REVIEW_KEY_INVALID")
+
     def check_host(self, headers: Headers) -> None:
         """A site can point its own name at this machine, and its pages may then read what needs no key."""
-        if not (self._callers or self._is_ours(headers.get(b"host", b"localhost"))):
+        if not (self._needs_keys or self._is_ours(headers.get(b"host", b"localhost"))):
             message = "This server does not answer to that host name. Start it with --allow-host NAME, or with keys."
             raise Refusal(403, message, "FOREIGN_HOST")
 
     def check_origin(self, headers: Headers) -> None:
         """Browsers name the site that a POST comes from. Other clients send no Origin."""
-        if b"origin" not in headers:
+        if b"origin" not in headers or self.is_reviewer(headers):
             return
         origin, host = headers[b"origin"].decode("latin-1"), headers.get(b"host", b"")
         site = origin.partition("://")[2]
@@ -43,8 +55,7 @@ class Guard:
 
     def _key_number(self, query: bytes, google_key: bytes | None, authorization: bytes) -> int:
         in_query = (b"&" + query).partition(b"&key=")[2].partition(b"&")[0]
-        scheme, _, token = authorization.partition(b" ")
-        offered = (unquote_to_bytes(in_query.replace(b"+", b" ")), google_key, scheme.lower() == b"bearer" and token)
+        offered = (unquote_to_bytes(in_query.replace(b"+", b" ")), google_key, _bearer(authorization))
         for key in offered:
             if key and (number := self._callers.get(_digest(key))) is not None:
                 return number
@@ -60,6 +71,11 @@ class Guard:
             return is_local or name in self._names or bool(ipaddress.ip_address(name))
         except ValueError:
             return False
+
+
+def _bearer(authorization: bytes) -> bytes:
+    scheme, _, token = authorization.partition(b" ")
+    return token if scheme.lower() == b"bearer" else b""
 
 
 def _digest(key: bytes) -> bytes:

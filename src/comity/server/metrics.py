@@ -37,6 +37,8 @@ class Metrics:
             ["route", "kind"],
         )
         self.reloads = counter("comity_model_reloads", "Changes of the model file, per worker.", ["result"])
+        self.corrected = counter("comity_corrected", "Answers that came from a moderator's correction.")
+        self.unqueued = counter("comity_review_dropped", "Texts that found no room in the review queue, or lost it.")
         self._pending: deque[Verdict] = deque()
         self._flushing = threading.Lock()
 

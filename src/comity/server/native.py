@@ -1,5 +1,6 @@
 """comity's own JSON API."""
 
+import math
 from itertools import repeat
 from typing import Annotated, Any, TypeVar
 
@@ -8,7 +9,7 @@ from msgspec import Meta, Struct
 
 from comity.errors import SettingsError
 from comity.model import explanation
-from comity.model.decision import ClassDecision, Decision
+from comity.model.decision import ClassDecision, Decision, GradedDecision
 from comity.model.model import Model
 from comity.model.rules import codes
 from comity.model.verdict import Verdict
@@ -29,6 +30,7 @@ class CheckRequest(Struct, forbid_unknown_fields=True):
     thresholds: dict[str, Probability] = {}
     explain: Annotated[bool, Meta(description="Whether to give `spans` and `redacted`.")] = True
     language: Annotated[str, Meta(max_length=200, description="The likely ones: `de`, or `de,en`.")] | None = None
+    do_not_store: Annotated[bool, Meta(description="Keep the text out of the review queue.")] = False
 
 
 class Span(Struct, gc=False):
@@ -49,6 +51,7 @@ class Result(Struct):
     language: str | None
     spans: list[Span] = []
     redacted: str | None = None
+    corrected: Annotated[bool, Meta(description="There, and true, if a moderator overruled the model.")] = False
 
 
 class Results(Struct):
@@ -66,6 +69,15 @@ class FeedbackRequest(Struct, forbid_unknown_fields=True):
 
 class Stored(Struct):
     id: int
+    undo: Annotated[str, Meta(description="Send this to /v1/feedback/undo to take the label back.")]
+
+
+class UndoRequest(Struct, forbid_unknown_fields=True):
+    undo: str
+
+
+class Undone(Struct):
+    id: int
 
 
 class Problem(Struct):
@@ -74,7 +86,7 @@ class Problem(Struct):
 
 
 def check(call: Call) -> dict[str, Any] | Question:
-    request, model, metrics = _parsed(call, CheckRequest), call.served.model, call.service.metrics
+    request, model, service = parsed(call, CheckRequest), call.served.model, call.service
     if request.thresholds:
         model = _with_thresholds(call, request.thresholds)
     if (request.text is None) == (request.texts is None):
@@ -84,7 +96,11 @@ def check(call: Call) -> dict[str, Any] | Question:
         raise Refusal(422, f"`language` takes the codes {', '.join(model.languages)}.")
 
     def answer(verdict: Verdict, spans: list[explanation.Span] | None = None) -> dict[str, Any]:
-        metrics.judged(verdict)
+        service.metrics.judged(verdict)
+        if service.corrections and (ruling := service.ruling(model, request.text, verdict)):
+            return _corrected(request.text, ruling, spans)
+        if service.intake and not request.do_not_store:
+            service.intake.offer(call.served.model, request.text or "", verdict)
         return _result(request.text, verdict, spans)
 
     if request.texts is None:
@@ -93,9 +109,17 @@ def check(call: Call) -> dict[str, Any] | Question:
     if len(request.texts) > _MAX_TEXTS_ON_LOOP:
         call.leave_loop()
     verdicts = model.check_many(request.texts, threads=1, spans=request.explain, language=hint)
-    metrics.judged_many(verdicts)
+    service.metrics.judged_many(verdicts)
+    if service.intake and not request.do_not_store:
+        service.intake.offer_many(call.served.model, request.texts, verdicts, len(call.body))
     limit = MAX_SPANS // len(verdicts) if sum(map(len, verdicts.spans or ())) > MAX_SPANS else MAX_SPANS
-    return {"results": list(map(_result, request.texts, verdicts, verdicts.spans or repeat(None), repeat(limit)))}
+
+    def result(text: str | None, verdict: Verdict, spans: list[explanation.Span] | None, limit: int) -> dict[str, Any]:
+        ruling = service.ruling(model, text, verdict)
+        return _corrected(text, ruling, spans, limit) if ruling else _result(text, verdict, spans, limit)
+
+    each = result if service.corrections else _result
+    return {"results": list(map(each, request.texts, verdicts, verdicts.spans or repeat(None), repeat(limit)))}
 
 
 def _with_thresholds(call: Call, thresholds: dict[str, float]) -> Model:
@@ -126,8 +150,35 @@ def _result(
     return result
 
 
+def _corrected(
+    text: str | None, ruling: Verdict, spans: list[explanation.Span] | None, limit: int = MAX_SPANS
+) -> dict[str, Any]:
+    """If only the moderator found harm, the whole text is to blame: `redacted` must not give it back as it was."""
+    if spans is not None and ruling.flagged is not None:
+        spans = (spans or [explanation.Span(0, len(text or ""), 1.0)]) if ruling.flagged else []
+    scores = {label: None if math.isnan(score) else score for label, score in ruling.scores.items()}
+    return _result(text, ruling, spans, limit) | {"scores": scores, "corrected": True}
+
+
+def about(model: Model) -> dict[str, Any]:
+    """What a page needs to show a verdict, and to offer the right labels."""
+    decision = model.decision
+    return {
+        "labels": model.labels,
+        "thresholds": model.thresholds,
+        "language": next(iter(model.languages), None),
+        "languages": model.languages,
+        "language_thresholds": {own.code: own.decision.thresholds for own in model.pipeline.languages if own.code},
+        "label_values": decision.label_values,
+        "exclusive": isinstance(decision, ClassDecision),
+        "harmless": decision.harmless_label,
+        "flagging": [model.labels[column] for column in decision.flagging_columns if decision.can_flag],
+        "main_label": decision.main_label if isinstance(decision, GradedDecision) else None,
+    }
+
+
 def feedback(call: Call) -> dict[str, Any]:
-    store, request, decision = (call.feedback_store(), _parsed(call, FeedbackRequest), call.served.model.decision)
+    desk, request, decision = call.desk(), parsed(call, FeedbackRequest), call.served.model.decision
     exclusive = isinstance(decision, ClassDecision)
     if (request.label is None) != bool(request.labels) or (request.label is not None and not exclusive):
         wanted = "`label`, one of" if exclusive else "`labels`, with 0 or 1 for any of"
@@ -135,7 +186,14 @@ def feedback(call: Call) -> dict[str, Any]:
     if not request.text.strip():
         raise Refusal(422, "The text is empty.")
     labels = storable_labels(decision, request.labels or {str(request.label): 1.0})
-    return {"id": store.add({request.text: labels}, exclusive=exclusive, community=request.community)[0]}
+    comment, token = desk.correct(request.text, labels, exclusive=exclusive, community=request.community)
+    return {"id": comment, "undo": token}
+
+
+def undo(call: Call) -> dict[str, Any]:
+    if (comment := call.desk().undo(parsed(call, UndoRequest).undo)) is None:
+        raise Refusal(404, "There is no such decision. It may have been undone or deleted already.", "NOT_FOUND")
+    return {"id": comment}
 
 
 def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, float]:
@@ -154,7 +212,7 @@ def storable_labels(decision: Decision, given: dict[str, Any]) -> dict[str, floa
     return {best if labels[best] >= 0.5 else others[0]: 1.0}
 
 
-def _parsed(call: Call, kind: type[Body]) -> Body:
+def parsed(call: Call, kind: type[Body]) -> Body:
     check_shape(call.body)
     try:
         return msgspec.json.decode(call.body, type=kind)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from comity.errors import SettingsError
@@ -28,17 +29,26 @@ MAX_HELD_BYTES = 96 * 2**20
 IDLE_SECONDS = 75
 """To send a request's headers, counted from the last answer. Proxies reuse a connection for up to a minute."""
 SHUTDOWN_SECONDS = 30
+LEAST_REVIEW_KEY = 12
+"""Characters. Nothing limits the rate of guesses."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions:
-    """`rules` are the arguments of `Model.with_rules`. `scratch` is a folder that the workers share."""
+    """`rules` are the arguments of `Model.with_rules`. `scratch` is a folder that the workers share.
+
+    The review page is there if there are `review_keys`. Without `scores`, nothing else is.
+    """
 
     model: str = "default"
     rules: dict[str, Any] = field(default_factory=dict)
     keys: tuple[str, ...] = ()
     no_auth: bool = False
     feedback: str | None = None
+    review_keys: tuple[str, ...] = ()
+    review_limit: int = 10_000
+    review_days: float = 7
+    scores: bool = True
     public_url: str | None = None
     allowed_hosts: tuple[str, ...] = ()
     cors_origins: tuple[str, ...] = ()
@@ -46,7 +56,25 @@ class ServerOptions:
     timeout: int = 20
     scratch: str | None = None
 
+    @property
+    def model_file(self) -> Path | None:
+        """The file to watch. The bundled model cannot be replaced, so the review page puts its own beside the labels."""
+        if self.model != "default":
+            return Path(self.model)
+        return Path(f"{self.feedback}.comity") if self.review_keys else None
+
+    @property
+    def model_source(self) -> str:
+        """What to load now."""
+        return str(self.model_file) if self.model_file and self.model_file.exists() else self.model
+
     def __post_init__(self) -> None:
+        if not all(re.fullmatch(f"[!-~]{{{LEAST_REVIEW_KEY},}}", key) for key in self.review_keys):
+            raise SettingsError(f"A review key needs {LEAST_REVIEW_KEY} or more ASCII letters, digits or signs.")
+        if set(self.review_keys) & set(self.keys):
+            raise SettingsError("A review key must differ from every API key: it can read stored texts.")
+        if not 0 < self.review_days < float("inf"):
+            raise SettingsError(f"--review-days must be above 0; got {self.review_days:g}.")
         if "" in self.keys:
             raise SettingsError("An API key cannot be empty.")
         if self.public_url and not self.public_url.startswith(("http://", "https://")):

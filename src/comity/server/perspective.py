@@ -1,6 +1,7 @@
 """The Perspective API's analyze and suggestscore methods. Clients match on these names and messages."""
 
 import functools
+import math
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any, TypeVar
@@ -98,6 +99,7 @@ class AnalyzeCommentResponse(Message):
     languages: list[str] = []
     detected_languages: list[str] = []
     client_token: str | None = None
+    corrected: Annotated[bool, Meta(description="There, and true, if a moderator overruled the model.")] = False
 
 
 class SuggestCommentScoreResponse(Message):
@@ -137,9 +139,19 @@ def _analysis(
     spans: Spans | None = None,
     foreign: Sequence[str] = (),
 ) -> dict[str, Any]:
-    metrics, detected = call.service.metrics, [verdict.language or _UNDETERMINED]
+    service, model, detected = call.service, call.served.model, [verdict.language or _UNDETERMINED]
+    metrics = service.metrics
     metrics.judged(verdict)
-    if foreign or not verdict.judged:
+    if foreign:
+        verdict = Verdict.of(model.decision, [math.nan] * len(verdict.scores), NOT_JUDGED, None)
+    ruling = service.ruling(model, text, verdict) if service.corrections else None
+    if ruling:
+        known = {name: label for name, label in labels.items() if not math.isnan(ruling.scores[label])}
+        if len(known) == len(labels) or (known and request.drop_unsupported_attributes):
+            verdict, labels, spans = ruling, known, None
+    elif service.intake and not request.do_not_store:
+        service.intake.offer(model, text, verdict)
+    if not verdict.judged:
         if not request.drop_unsupported_attributes:
             raise _unsupported(next(iter(labels)), foreign, detected)
         metrics.refusals.labels("analyze", _UNSUPPORTED).inc()
@@ -156,6 +168,8 @@ def _analysis(
     answer["languages"], answer["detectedLanguages"] = request.languages or detected, detected
     if request.client_token:
         answer["clientToken"] = request.client_token
+    if verdict is ruling:
+        answer["corrected"] = True
     return answer
 
 
@@ -176,7 +190,7 @@ def _attribute_scores(
 
 
 def suggest(call: Call) -> dict[str, Any]:
-    store, request, model = (call.feedback_store(), _parsed(call, SuggestCommentScoreRequest), call.served.model)
+    store, request, model = call.desk().store, _parsed(call, SuggestCommentScoreRequest), call.served.model
     text = _text_of(request)
     if not request.attribute_scores:
         raise Refusal(400, "Missing attribute_scores")
@@ -195,7 +209,7 @@ def suggest(call: Call) -> dict[str, Any]:
     if sum(map(len, by_text)) > _MAX_SPAN_OVERLAP * len(text):
         raise Refusal(400, f"The spans of a suggestion can cover the comment at most {_MAX_SPAN_OVERLAP} times.")
     entries = {part: storable_labels(model.decision, labels) for part, labels in by_text.items()}
-    store.add(entries, exclusive=isinstance(model.decision, ClassDecision), community=request.community_id)
+    store.suggest(entries, exclusive=isinstance(model.decision, ClassDecision), community=request.community_id)
     detected = [model.check(text, language=_hint(request.languages, model) or None).language or _UNDETERMINED]
     answer = {
         "detectedLanguages": detected,

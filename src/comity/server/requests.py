@@ -14,11 +14,13 @@ from comity.server.options import MAX_JSON_DEPTH, MAX_JSON_VALUES
 
 if TYPE_CHECKING:
     from comity.model.model import Model
-    from comity.review.store import FeedbackStore
+    from comity.review.desk import Desk
     from comity.server.live import Served
     from comity.server.service import Service
 
 Headers = Mapping[bytes, bytes]
+Answer = tuple[int, bytes, bytes]
+"""Status, body and content type."""
 # The limit on values cannot see through JSON5's quotes and comments, so size stands in for it.
 _MAX_JSON5_BYTES = 2**17
 _IS_STRUCTURE = np.array([byte in b"[{,}]" for byte in range(256)])
@@ -75,13 +77,13 @@ class Call:
         if self.is_on_loop:
             raise NeedsTurn
 
-    def feedback_store(self) -> "FeedbackStore":
+    def desk(self) -> "Desk":
         self.service.guard.check_origin(self.headers)
-        if self.service.store is None:
+        if self.service.desk is None:
             raise Refusal(
                 409, "Feedback is off, so nothing was stored. Start the server with --feedback FILE.", "FEEDBACK_OFF"
             )
-        return self.service.store
+        return self.service.desk
 
 
 def check_shape(body: bytes) -> None:

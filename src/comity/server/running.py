@@ -32,27 +32,32 @@ _LOGGING = {
 
 
 def run(
-    settings: ServerOptions, host: str, port: int, workers: int, say: Callable[[str], None], prepare: Callable[[], None]
+    settings: ServerOptions,
+    host: str,
+    port: int,
+    workers: int,
+    ready: Callable[[str], None],
+    prepare: Callable[[], None],
 ) -> None:
-    """Serve until interrupted, then finish the requests under way. `prepare` runs in the process that compiles."""
-    if not (settings.keys or settings.no_auth or _is_loopback(host)):
+    """Serve until interrupted, then finish the requests under way.
+
+    `prepare` runs first, in the process that compiles. `ready` is given the server's address once it answers.
+    """
+    if settings.scores and not (settings.keys or settings.no_auth or _is_loopback(host)):
         raise SettingsError(
             f"Other machines could reach {host!r}. Set COMITY_API_KEYS, or pass --no-auth on a network that you trust."
         )
     with tempfile.TemporaryDirectory(prefix="comity-") as scratch:
         settings = replace(settings, scratch=scratch)
         # Faults show here as plain messages, and what needs compiling is compiled once for all workers.
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _follow_parent) as trial:
-            trial.submit(prepare)
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), follow_parent) as trial:
+            trial.submit(prepare).result()
             trial.submit(_rehearse, settings).result()
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = scratch
         address = _free_address(host, port)
-        message = (
-            f"Serving {settings.model} at http://{f'[{host}]' if ':' in host else host}:{port}, "
-            f"with feedback {'on' if settings.feedback else 'off'}."
-        )
-        threading.Thread(target=_announce, args=(address, port, lambda: say(message)), daemon=True).start()
+        url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
+        threading.Thread(target=_announce, args=(address, port, lambda: ready(url)), daemon=True).start()
         serve(functools.partial(_worker_app, settings), address, port, workers)
 
 
@@ -81,16 +86,16 @@ def serve(make_app: Callable[[], Any], address: str, port: int, workers: int = 1
 
 
 def _rehearse(settings: ServerOptions) -> None:
-    from comity.review.store import FeedbackStore
+    from comity.review.database import Database
     from comity.server.live import LiveModel
 
     LiveModel(settings)
     if settings.feedback:
-        FeedbackStore(settings.feedback).close()
+        Database(settings.feedback).close()
 
 
 def _worker_app(settings: ServerOptions) -> Any:
-    _follow_parent()
+    follow_parent()
     from comity.server.app import create_app
 
     app = create_app(settings)
@@ -101,7 +106,7 @@ def _worker_app(settings: ServerOptions) -> Any:
     return app
 
 
-def _follow_parent() -> None:
+def follow_parent() -> None:
     """Stop when the parent is gone, even if it was killed outright."""
 
     def follow(parent: Any) -> None:

@@ -14,17 +14,18 @@ from starlette.types import Receive, Scope, Send
 
 from comity.errors import DataError
 from comity.model.model import Model
-from comity.review.store import FeedbackStore
+from comity.model.verdict import Verdict
+from comity.review.desk import Desk
+from comity.review.intake import Intake
 from comity.server import multipart, native, perspective
 from comity.server.exchange import Account, Clock, Exchange
 from comity.server.guard import Guard
 from comity.server.live import LiveModel
 from comity.server.metrics import Metrics
 from comity.server.options import MAX_ANSWER_BYTES, MAX_HELD_BYTES, MAX_WAITING, SMALL_BYTES, ServerOptions
-from comity.server.requests import Call, Headers, NeedsTurn, Question, Refusal, encoded
+from comity.server.requests import Answer, Call, Headers, NeedsTurn, Question, Refusal, encoded
+from comity.server.retraining import Retraining
 
-Answer = tuple[int, bytes, bytes]
-"""Status, body and content type."""
 _JSON = b"application/json"
 _TICK_SECONDS = 1.0
 _MAX_LINGERING = 8
@@ -38,28 +39,38 @@ _log = logging.getLogger(__name__)
 
 
 class Route(NamedTuple):
+    """A route needs a review key unless it says that an API key will do. One that `waits` for the disk gets a thread."""
+
     name: str
     handle: Callable[[Call], Any]
-    problem: Callable[[Refusal], tuple[int, dict[str, Any]]]
-    writes: bool = False
+    problem: Callable[[Refusal], tuple[int, dict[str, Any]]] = native.problem
+    takes_api_key: bool = False
+    waits: bool = True
 
 
-CHECK = Route("check", native.check, native.problem)
-FEEDBACK = Route("feedback", native.feedback, native.problem, writes=True)
-ANALYZE = Route("analyze", perspective.analyze, perspective.problem)
-SUGGEST = Route("suggestscore", perspective.suggest, perspective.problem, writes=True)
+CHECK = Route("check", native.check, takes_api_key=True, waits=False)
+FEEDBACK = Route("feedback", native.feedback, takes_api_key=True)
+UNDO = Route("undo", native.undo, takes_api_key=True)
+ANALYZE = Route("analyze", perspective.analyze, perspective.problem, takes_api_key=True, waits=False)
+SUGGEST = Route("suggestscore", perspective.suggest, perspective.problem, takes_api_key=True)
 
 
 class Service:
     def __init__(self, settings: ServerOptions) -> None:
-        self.settings, self.live, self.guard, self.metrics = settings, LiveModel(settings), Guard(settings), Metrics()
-        self.store = FeedbackStore(settings.feedback) if settings.feedback else None
-        self.batch = Route("batch", self._batch, perspective.problem)
+        self.settings, self.guard, self.metrics = settings, Guard(settings), Metrics()
+        self.live = LiveModel(settings, lambda result: self.metrics.reloads.labels(result).inc())
+        self.retraining = Retraining(settings, self.live)
+        self.desk = Desk(settings.feedback, settings.scratch) if settings.feedback else None
+        self.corrections = self.desk.corrections if self.desk else None
+        self.intake = None
+        if self.desk and settings.review_keys:
+            self.intake = Intake(self.desk.queue, settings.review_limit, settings.review_days)
+        self.batch = Route("batch", self._batch, perspective.problem, takes_api_key=True, waits=False)
         # Small requests are answered on the event loop, where they cost less than a hop to a thread.
-        self._large, self._writing = ThreadPoolExecutor(1), ThreadPoolExecutor(2)
+        self._large, self._writing, self._tidying = ThreadPoolExecutor(1), ThreadPoolExecutor(2), ThreadPoolExecutor(1)
         self._clock, everyone = Clock(settings.timeout), Account(MAX_HELD_BYTES)
         self._accounts = [Account(MAX_HELD_BYTES // 2, everyone) for _ in settings.keys or [None]]
-        self._strangers = Account(MAX_HELD_BYTES // 8)
+        self._reviewers, self._strangers = Account(MAX_HELD_BYTES // 2, everyone), Account(MAX_HELD_BYTES // 8)
         self._lingering = asyncio.Semaphore(_MAX_LINGERING)
         self._group: list[tuple[Route, Call, asyncio.Future[Answer | None]]] = []
 
@@ -69,7 +80,10 @@ class Service:
         try:
             try:
                 self.guard.check_host(headers)
-                if route is self.batch:
+                if not route.takes_api_key:
+                    self.guard.check_reviewer(headers)
+                    account = self._reviewers
+                elif route is self.batch:
                     account = self._accounts[await self._batch_caller(exchange, query, headers)]
                 else:
                     account = self._accounts[self.guard.caller(query, headers)]
@@ -99,14 +113,34 @@ class Service:
     async def watch_model(self) -> None:
         while True:
             await asyncio.sleep(_TICK_SECONDS)
-            if (swapped := await asyncio.to_thread(self.live.refresh)) is not None:
-                self.metrics.reloads.labels("swapped" if swapped else "rejected").inc()
+            await asyncio.to_thread(self.live.refresh)
+
+    async def keep_desk(self) -> None:
+        while self.desk:
+            await asyncio.sleep(_TICK_SECONDS)
+            await asyncio.get_running_loop().run_in_executor(self._tidying, self._tidy, self.desk)
+
+    def ruling(self, model: Model, text: str | None, verdict: Verdict) -> Verdict | None:
+        """What moderators have put in the place of a verdict, if anything."""
+        assert self.corrections is not None
+        if ruling := self.corrections.verdict(text, verdict, model.decision):
+            self.metrics.corrected.inc()
+        return ruling
 
     def close(self) -> None:
-        self._large.shutdown()
-        self._writing.shutdown()
-        if self.store:
-            self.store.close()
+        for pool in (self._large, self._writing, self._tidying):
+            pool.shutdown()
+        if self.desk:
+            self._tidy(self.desk)
+            self.desk.close()
+
+    def _tidy(self, desk: Desk) -> None:
+        try:
+            if self.intake:
+                self.metrics.unqueued.inc(self.intake.flush())
+            desk.tidy(self.live.served.model if self.intake else None)
+        except Exception as error:  # the next round may do better, and texts must go on expiring
+            _log_failure(error, "the queue")
 
     async def _batch_caller(self, exchange: Exchange, query: bytes, headers: Headers) -> int:
         """Google's clients put their key in each part alone, so read as far as the first part's, and no further."""
@@ -122,7 +156,7 @@ class Service:
     def _start(self, route: Route, call: Call) -> Awaitable[Answer | None]:
         """The answer to a small request, or None if it needs a turn after all."""
         loop = asyncio.get_running_loop()
-        if route.writes:
+        if route.waits:
             return loop.run_in_executor(self._writing, self._respond, route, call)
         if not self._group:
             loop.call_soon(self._gather, 0)
@@ -139,6 +173,8 @@ class Service:
     def _answer_group(self) -> None:
         group, self._group, served = self._group, [], self.live.served
         steps = []
+        if self.corrections is not None:
+            self.corrections.listen()
         for route, call, _ in group:
             call.served, call.is_on_loop = served, True
             steps.append(self._attempt(route, route.handle, call))
@@ -167,6 +203,8 @@ class Service:
         return answer
 
     def _respond(self, route: Route, call: Call) -> Answer:
+        if self.corrections is not None:
+            self.corrections.listen()
         step = self._attempt(route, route.handle, call)
         return self._attempt(route, step.settle, call.served.model) if type(step) is Question else step
 
@@ -179,14 +217,11 @@ class Service:
             return None
         except Refusal as refusal:
             return self._refuse(route, refusal)
-        except DataError as error:
-            _log.error("%s", error)
-            return self._refuse(route, Refusal(503, "The feedback could not be stored. Try again.", "STORAGE_FAILED"))
         except Exception as error:
-            # Without the message, which could quote the comment.
-            _log.error(
-                "%s in %s:\n%s", type(error).__name__, route.name, "".join(traceback.format_tb(error.__traceback__))
-            )
+            _log_failure(error, route.name)
+            if isinstance(error, DataError):
+                message = "The feedback file could not be used, so nothing was stored. Try again."
+                return self._refuse(route, Refusal(503, message, "STORAGE_FAILED"))
             return self._refuse(route, Refusal(500, "The server failed on this request.", "INTERNAL"))
 
     def _refuse(self, route: Route, refusal: Refusal) -> Answer:
@@ -220,6 +255,13 @@ class Service:
             message = f"The batch's answer has passed {MAX_ANSWER_BYTES:,} bytes. Send this part in another batch."
             raise Refusal(413, message, "ANSWER_TOO_LARGE")
         return route
+
+
+def _log_failure(error: Exception, place: str) -> None:
+    if isinstance(error, DataError):
+        _log.error("%s", error)
+    else:  # without the message, which could quote a comment
+        _log.error("%s in %s:\n%s", type(error).__name__, place, "".join(traceback.format_tb(error.__traceback__)))
 
 
 def _findings(model: Model, questions: list[Question]) -> list[tuple[Any, ...]]:
