@@ -17,7 +17,7 @@ from recipes.sentences import sentence_ranges
 
 LABELS = ["toxicity", "severe_toxicity", "profanity", "insult", "threat", "identity_attack"]
 JIGSAW = dict(zip(["toxic", "severe_toxic", "obscene", "insult", "threat", "identity_hate"], LABELS, strict=True))
-SEEDS = Path(__file__).with_name("seeds") / "en"
+SEEDS = Path(__file__).with_name("seeds")
 KINDS = Path(__file__).parents[1] / "benchmarks" / "kinds"
 
 HARMLESS = dict.fromkeys(LABELS, 0.0)
@@ -25,9 +25,10 @@ _MAY_SWEAR = HARMLESS | {"toxicity": 0.05, "profanity": np.nan}
 _PERSONAL = {"toxicity": 0.95, "identity_attack": 0.0}
 _SEED_KINDS = [
     ("chat contempt_twins counter_speech disagreement friendly_emoji gaming harassment_twins identity", HARMLESS),
-    ("idioms menace_twins names news support technical threat_twins", HARMLESS),
+    ("discussion idioms menace_twins names news support technical threat_twins", HARMLESS),
     ("about_oneself distress frustration kind_negations praise reporting slang", _MAY_SWEAR),
     ("friendly_swearing", HARMLESS | {"toxicity": 0.2, "profanity": 0.95}),
+    ("quarrels", {"toxicity": 0.9, "threat": 0.0}),
     ("insults", _PERSONAL | {"toxicity": 1.0, "insult": 0.9, "threat": 0.0}),
     ("contempt issue_contempt", _PERSONAL | {"toxicity": 0.9, "profanity": 0.0, "insult": 0.8, "threat": 0.0}),
     ("threats", _PERSONAL | {"toxicity": 1.0, "threat": 1.0}),
@@ -64,8 +65,8 @@ def read(data: Path, name: str) -> pd.DataFrame:
     return pd.read_csv(next(data.glob(f"{name}.csv*")), keep_default_na=False, na_values=[""])
 
 
-def seed_lines(name: str) -> list[str]:
-    return (SEEDS / f"{name}.txt").read_text(encoding="utf-8").splitlines()
+def seed_lines(name: str, code: str = "en") -> list[str]:
+    return (SEEDS / code / f"{name}.txt").read_text(encoding="utf-8").splitlines()
 
 
 def fingerprints(texts: pd.Series) -> pd.Series:
@@ -144,12 +145,13 @@ def _community_corpora(data: Path) -> list[pd.DataFrame]:
     return tables
 
 
-def _seeds() -> list[pd.DataFrame]:
+def seed_rows(code: str = "en") -> pd.DataFrame:
     tables = []
     for name, labels in SEED_LABELS.items():
-        texts = pd.Series(seed_lines(name))
-        tables.append(_table(f"seed {name}", texts, split_by_text(texts, dev=7, test=0), **labels))
-    return tables
+        if (SEEDS / code / f"{name}.txt").exists():
+            texts = pd.Series(seed_lines(name, code))
+            tables.append(_table(f"seed {name}", texts, split_by_text(texts, dev=7, test=0), **labels))
+    return pd.concat(tables, ignore_index=True)
 
 
 def all_rows(data: Path) -> pd.DataFrame:
@@ -161,7 +163,7 @@ def all_rows(data: Path) -> pd.DataFrame:
         *_community_corpora(data),
         _table("identity_sentences", identities.comment, identities.split, **HARMLESS),
         *(_table(name, read(data, f"unlabelled/{name}").text) for name in ("reddit", "talk_pages")),
-        *_seeds(),
+        seed_rows(),
     ]
     table = pd.concat(tables, ignore_index=True)
     return table.assign(natural=table.natural.eq(True))

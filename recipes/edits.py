@@ -37,7 +37,7 @@ class Editor:
 
     def __init__(self, texts: Sequence[str], vocabulary: list[str]) -> None:
         self.random, self.vocabulary = random.Random(0), vocabulary
-        groups = pd.read_csv(SEEDS / "groups.tsv", sep="\t")
+        groups = pd.read_csv(SEEDS / "en" / "groups.tsv", sep="\t")
         self.terms = {form: groups[form].dropna().tolist() for form in _FORMS}
         self.form_of = {term.lower(): form for form in reversed(_FORMS) for term in self.terms[form]}
         self.group = re.compile(rf"\b(?:{_longest_first(self.form_of)})\b", re.IGNORECASE)

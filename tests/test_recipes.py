@@ -74,7 +74,7 @@ class SmallBuild(Build):
 
 def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder, tmp_path, monkeypatch):
     seed_lines = corpora.seed_lines
-    monkeypatch.setattr(corpora, "seed_lines", lambda name: seed_lines(name)[:60])
+    monkeypatch.setattr(corpora, "seed_lines", lambda *name: seed_lines(*name)[:60])
     design = student.Design()
     design = replace(design, schedule=replace(design.schedule, batch_size=32, epochs=2))
     options = {

@@ -21,18 +21,17 @@ from comity.model.scorers.network import NetworkScorer
 from comity.model.scorers.transformer import TransformerScorer
 from comity.progress import Progress, silent
 from recipes import english, teacher
-from recipes.corpora import LABELS, fingerprints, read
+from recipes.corpora import LABELS, fingerprints, read, seed_rows
 from recipes.multilingual import corpora, finishing, glossary, identification, meanings, student, words
 from recipes.multilingual.lessons import Mix, english_examples, word_examples
-from recipes.multilingual.seeds import seed_rows
 from recipes.multilingual.tongue import Tongue
 from recipes.store import Store
 from recipes.student import Design
 
 LANGUAGES = ("es", "pt", "fr", "de", "it", "ru", "tr", "ar", "hi", "zh", "ko")
 TEACHER = teacher.Encoder("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 2, 1.6e-4)
-_ROWS_OF_A_CORPUS, _ROWS_AGAIN = 7000, 600
-_ENGLISH_ROWS = {"seed": 18_000, "dynahate": 6000, "wikipedia": 18_000, "sentence|word": 12_000}
+_ROWS_OF_A_CORPUS = 1800
+_ENGLISH_ROWS = {"seed": 5000, "dynahate": 2000, "wikipedia": 12_000, "sentence": 4000, "word": 8000}
 _MEANINGS, _READ_WORDS, _UNREAD_WORDS = 36_000, 100_000, 30_000
 
 
@@ -68,7 +67,8 @@ class Languages:
     @functools.cached_property
     def rows(self) -> pd.DataFrame:
         """Of every language that has a corpus, whether it is to be read or not."""
-        rows = pd.concat([corpora.corpus_rows(self.data), *map(seed_rows, self.codes)], ignore_index=True)
+        seeds = [seed_rows(code).assign(language=code) for code in self.codes]
+        rows = pd.concat([corpora.corpus_rows(self.data), *seeds], ignore_index=True)
         if not self.trial:
             rows.loc[(rows.source == corpora.JIGSAW) & (rows.split == "test"), "split"] = "train"
         return rows
@@ -109,33 +109,23 @@ class Languages:
         }
 
     @functools.cached_property
-    def first_teacher(self) -> TransformerScorer:
-        """It never sees Jigsaw's comments, so a trial can share it."""
-        rows = self.english_lessons[self.english_lessons.text.str.len() < 300].drop_duplicates("text")
-        kinds = [(rows[rows.source.str.match(kind, na=False)], count) for kind, count in _ENGLISH_ROWS.items()]
-        parts = [
-            self._corpus_sample(_ROWS_OF_A_CORPUS),
-            *(own.sample(frac=1, random_state=0)[:size] for own, size in kinds),
-        ]
-        return self.store.scorer(
-            "teacher-0", TransformerScorer, lambda: teacher.tuned(None, pd.concat(parts), self.encoder, self.progress)
-        )
-
-    @functools.cached_property
     def teacher(self) -> TransformerScorer:
+        """It never sees Jigsaw's comments, so a trial can share it."""
+
         def make() -> TransformerScorer:
-            rows = self.training_rows
-            parts = [self._corpus_sample(_ROWS_AGAIN), rows[rows.source.str.startswith("seed")]]
-            parts += [word_examples(tongue.listed[tongue.listed.place < 2]) for tongue in self.tongues.values()]
-            return teacher.tuned(self.first_teacher, pd.concat(parts), self.encoder, self.progress)
+            own, english = (
+                rows[(rows.text.str.len() < 240) & rows[LABELS].notna().any(axis=1)].sample(frac=1, random_state=0)
+                for rows in (self.training_rows, self.english_lessons.drop_duplicates("text"))
+            )
+            own = own[own.language.isin(self.codes) & (own.source != corpora.JIGSAW)]
+            parts = [
+                own.groupby(["language", "source"]).head(_ROWS_OF_A_CORPUS),
+                *(english[english.source.str.match(kind)][:count] for kind, count in _ENGLISH_ROWS.items()),
+                *(word_examples(tongue.listed[tongue.listed.place < 2]) for tongue in self.tongues.values()),
+            ]
+            return teacher.tuned(None, pd.concat(parts), self.encoder, self.progress)
 
-        return self.store.scorer("teacher-1", TransformerScorer, make)
-
-    def _corpus_sample(self, most: int) -> pd.DataFrame:
-        rows = self.training_rows
-        rows = rows[rows.language.isin(self.codes) & ~rows.source.str.match(f"seed|{corpora.JIGSAW}")]
-        rows = rows[(rows.text.str.len() < 300) & rows[LABELS].notna().any(axis=1)]
-        return rows.sample(frac=1, random_state=most).groupby(["language", "source"]).head(most)
+        return self.store.scorer("teacher", TransformerScorer, make)
 
     def taught(self, code: str) -> pd.DataFrame:
         def make() -> pd.DataFrame:

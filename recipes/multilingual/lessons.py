@@ -11,7 +11,7 @@ from recipes.edits import Edit
 from recipes.english import common_words
 from recipes.finishing import uncalibrated
 from recipes.multilingual.edits import Editor, without_accents
-from recipes.multilingual.seeds import GRADES
+from recipes.multilingual.wordlists import GRADES
 from recipes.sentences import all_sentences
 from recipes.student import consistent, examples
 

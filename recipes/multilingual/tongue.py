@@ -19,7 +19,7 @@ from recipes.corpora import LABELS
 from recipes.multilingual import glossary, lessons, student, words
 from recipes.multilingual.edits import Editor
 from recipes.multilingual.romanising import romanised
-from recipes.multilingual.seeds import listed_words
+from recipes.multilingual.wordlists import listed_words
 from recipes.sentences import all_sentences
 from recipes.store import Store
 

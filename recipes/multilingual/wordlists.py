@@ -1,11 +1,11 @@
-"""The model-written texts and word lists of each language."""
+"""The model-written word lists of each language."""
 
 import gzip
 
 import numpy as np
 import pandas as pd
 
-from recipes.corpora import HARMLESS, LABELS, SEED_LABELS, SEEDS, split_by_text
+from recipes.corpora import HARMLESS, LABELS, SEEDS, seed_lines
 
 _RUDE = dict.fromkeys(LABELS, 0.0) | {"toxicity": 0.95, "profanity": np.nan}
 GRADES = {
@@ -21,23 +21,12 @@ GRADES = {
 """The labels of a listed word that stands alone."""
 
 
-def seed_rows(code: str) -> pd.DataFrame:
-    tables = []
-    for name, labels in SEED_LABELS.items():
-        if (path := SEEDS.parent / code / f"{name}.txt").exists():
-            texts = pd.Series(path.read_text(encoding="utf-8").splitlines())
-            split = split_by_text(texts, dev=10, test=0)
-            tables.append(pd.DataFrame({"text": texts, "source": f"seed {name}", "split": split, **labels}))
-    return pd.concat(tables, ignore_index=True).assign(language=code)
-
-
 def listed_words(code: str) -> pd.DataFrame:
     """A row for each form of a rude word or a group's name: `grade`, the nearest `english`, `text`, and its `place`."""
-    folder = SEEDS.parent / code
-    lines = (folder / "rude_words.txt").read_text(encoding="utf-8").splitlines()
+    lines = seed_lines("rude_words", code)
     # Compressed, so that nobody meets them in a search or a diff.
-    lines += gzip.decompress((folder / "slurs.txt.gz").read_bytes()).decode().splitlines()
-    lines += [f"group|{line}" for line in (folder / "groups.txt").read_text(encoding="utf-8").splitlines()]
+    lines += gzip.decompress((SEEDS / code / "slurs.txt.gz").read_bytes()).decode().splitlines()
+    lines += [f"group|{line}" for line in seed_lines("groups", code)]
     rows = [
         (grade, english.lower(), form.strip(), place)
         for grade, english, forms in (line.split("|") for line in lines)
