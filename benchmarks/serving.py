@@ -34,7 +34,7 @@ end
 
 
 @contextlib.contextmanager
-def _server(*command):
+def serving(*command):
     """The command ends with the option that takes the port. Yields the port, and the process that answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -49,7 +49,7 @@ def _server(*command):
             server.terminate()
 
 
-def _load(server, path: str, bodies: list[dict], connections: int = 16, pause_ms: int = 0) -> dict:
+def load(server, path: str, bodies: list[dict], connections: int = 16, pause_ms: int = 0) -> dict:
     port, worker = server
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "script.lua").write_text(SCRIPT + f"function delay() return {pause_ms} end" * bool(pause_ms))
@@ -68,7 +68,7 @@ def _load(server, path: str, bodies: list[dict], connections: int = 16, pause_ms
     }
 
 
-def _analyze(texts: list[str]) -> list[dict]:
+def analyze_bodies(texts: list[str]) -> list[dict]:
     return [{"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}} for text in texts]
 
 
@@ -101,12 +101,12 @@ def routes():
     peers = "import sys, benchmarks.serving as b, comity.server.running as r"
     with (
         tempfile.TemporaryDirectory() as folder,
-        _server(sys.executable, "-c", f"{peers}; r.serve(b._peers, '127.0.0.1', int(sys.argv[1]))") as theirs,
-        _server(*COMITY, "serve", "--api-key", "small", "--feedback", Path(folder, "f.db"), "--port") as ours,
+        serving(sys.executable, "-c", f"{peers}; r.serve(b._peers, '127.0.0.1', int(sys.argv[1]))") as theirs,
+        serving(*COMITY, "serve", "--api-key", "small", "--feedback", Path(folder, "f.db"), "--port") as ours,
     ):
         loads = {
             "bare handler": (theirs, "/", single),
-            "comments:analyze": (ours, ANALYZE, _analyze(texts)),
+            "comments:analyze": (ours, ANALYZE, analyze_bodies(texts)),
             "/v1/check, no spans": (ours, "/v1/check", [body | {"explain": False} for body in single]),
             "/v1/check, with spans": (ours, "/v1/check", single),
             "/v1/feedback": (ours, "/v1/feedback", [body | {"labels": {"toxicity": 1}} for body in single]),
@@ -114,7 +114,7 @@ def routes():
             "100 texts: alt-profanity-check": (theirs, "/profanity", hundreds),
             "100 texts: /v1/check, no spans": (ours, "/v1/check", hundreds),
         }
-        rounds = [{name: _load(*load) for name, load in loads.items()} for _ in range(2)]
+        rounds = [{name: load(*case) for name, case in loads.items()} for _ in range(2)]
     best = {
         name: max((results[name] for results in rounds), key=lambda result: result["requests a second"])
         for name in loads
@@ -167,18 +167,18 @@ async def _pester(port: int, request: bytes, reads: bool) -> None:
 
 
 def abuse():
-    bodies, rows = _analyze(kind_lines("harmless/technical_talk")), []
+    bodies, rows = analyze_bodies(kind_lines("harmless/technical_talk")), []
     bodies = [body | {"dropUnsupportedAttributes": True} for body in bodies]  # so that only the server can fail them
 
     async def measure(server, connections: int, request: bytes, reads: bool) -> dict:
         pests = [asyncio.create_task(_pester(server[0], request, reads)) for _ in range(connections)]
-        result = await asyncio.to_thread(_load, server, ANALYZE, bodies, 2, 2)
+        result = await asyncio.to_thread(load, server, ANALYZE, bodies, 2, 2)
         for pest in pests:
             pest.cancel()
         return {key: result[key] for key in ("requests", "p50, ms", "p99, ms", "failed")}
 
     for name, case in _abuses().items():
-        with _server(*COMITY, "serve", "--api-key", "small,large", "--port") as server:
+        with serving(*COMITY, "serve", "--api-key", "small,large", "--port") as server:
             result = asyncio.run(measure(server, *case))
             peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{server[1].pid}/status").read_text())[0]
         rows.append({"abuse": name, "connections": case[0]} | result | {"peak MB": int(peak) / 1024})
@@ -186,10 +186,10 @@ def abuse():
 
 
 def memory():
-    bodies, rows, done = _analyze(davidson().text.tolist()), [], 0
-    with _server(*COMITY, "serve", "--port") as server:
+    bodies, rows, done = analyze_bodies(davidson().text.tolist()), [], 0
+    with serving(*COMITY, "serve", "--port") as server:
         while done < 500_000 and len(rows) < 20:
-            done += _load(server, ANALYZE, bodies)["requests"]
+            done += load(server, ANALYZE, bodies)["requests"]
             rows.append({"requests": done, "MB": server[1].memory_info().rss / 2**20})
     show("A worker's memory", rows)
 

@@ -18,8 +18,8 @@ def queue_files(
     queue: Queue,
     model: Model,
     files: Sequence[str],
-    text: Sequence[str] = (),
-    reading: ReadOptions = ReadOptions(),
+    text: Sequence[str],
+    reading: ReadOptions,
     progress: Progress = silent,
 ) -> list[str]:
     """Queue every row that has a text, and return notes on that. Doing so again adds only what is new."""

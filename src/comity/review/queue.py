@@ -196,7 +196,7 @@ def _first(database: sqlite3.Connection, who: dict, clauses: str) -> int | None:
 
 
 def _drawn(database: sqlite3.Connection, who: dict) -> int | None:
-    """The next by lot, if it is the turn for one. Live texts were chosen by their scores, so they are no fair sample."""
+    """The next by lot, if it is the turn for one. Live texts were chosen by their scores, so are no fair sample."""
     is_turn = "SELECT waiting > live AND (SELECT count(*) + 1 FROM comments) % ? = 0 FROM queue_state"
     if not database.execute(is_turn, (RANDOM_EVERY,)).fetchone()[0]:
         return None

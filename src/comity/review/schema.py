@@ -66,7 +66,12 @@ MIGRATIONS = (
             PRIMARY KEY (item, moderator)
         )""",
         # Counts are kept, because counting a million rows takes longer than a moderator should wait.
-        "CREATE TABLE queue_state (waiting INTEGER NOT NULL, live INTEGER NOT NULL, model TEXT, stale INTEGER NOT NULL)",
+        """CREATE TABLE queue_state (
+            waiting INTEGER NOT NULL,
+            live INTEGER NOT NULL,
+            model TEXT,
+            stale INTEGER NOT NULL
+        )""",
         "INSERT INTO queue_state VALUES (0, 0, NULL, 0)",
         """CREATE TRIGGER count_queued AFTER INSERT ON queue WHEN new.comment IS NULL BEGIN
             UPDATE queue_state SET waiting = waiting + 1, live = live + (new.expires IS NOT NULL);

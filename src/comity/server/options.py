@@ -58,7 +58,7 @@ class ServerOptions:
 
     @property
     def model_file(self) -> Path | None:
-        """The file to watch. The bundled model cannot be replaced, so the review page puts its own beside the labels."""
+        """The file to watch. The bundled model cannot be replaced, so its successors go beside the labels."""
         if self.model != "default":
             return Path(self.model)
         return Path(f"{self.feedback}.comity") if self.review_keys else None

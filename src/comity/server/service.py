@@ -39,7 +39,7 @@ _log = logging.getLogger(__name__)
 
 
 class Route(NamedTuple):
-    """A route needs a review key unless it says that an API key will do. One that `waits` for the disk gets a thread."""
+    """A route needs a review key unless it says otherwise. One that `waits` for the disk gets a thread."""
 
     name: str
     handle: Callable[[Call], Any]

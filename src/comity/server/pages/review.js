@@ -2,7 +2,7 @@
 
 import { describe, element, highlighted, languageName, make, picker, request, scoreRows, summary } from "./shared.js";
 
-const SHORT_TEXT = 200, EMPTY_POLL_MS = 4000, TRAINING_POLL_MS = 1000, SLOW_MS = 120_000;
+const SHORT_TEXT = 200, RECENT = 3, EMPTY_POLL_MS = 4000, TRAINING_POLL_MS = 1000, SLOW_MS = 120_000;
 const VIEWS = { queue: () => next({ wanted: item?.id }), decisions: listDecisions, model: () => learn("learning") };
 
 // A browser may refuse storage. The page then works all the same, and forgets on reloading.
@@ -75,7 +75,6 @@ function showItem({ item: given = null, waiting, about } = {}) {
   press("orders", order);
   element("item").hidden = element("skip").disabled = !item;
   element("empty").hidden = Boolean(item) || !about;
-  element("undo").disabled = !done.length;
   element("picker").replaceChildren(...(item ? picker(about, item, labels => decide(labels, about)) : []));
   if (!about) return;
   element("waiting").textContent = `${waiting.toLocaleString("en")} waiting`;
@@ -107,25 +106,25 @@ function showEmpty(waiting) {
   poll = setTimeout(act, EMPTY_POLL_MS, next);
 }
 
-function remember(step, ...words) {
-  if (step) done.push(step);
-  element("last").replaceChildren(...words);
+/** Add to what Undo takes back; with no step, drop the last. */
+function remember(step) {
+  step ? done.push({ ...step, text: step.text.slice(0, SHORT_TEXT) }) : done.pop();
+  element("undo").disabled = !done.length;
+  element("recent").replaceChildren(...done.slice(-RECENT).reverse().map(({ outcome, text }) =>
+    make("li", {}, make("span", outcome), make("span", { className: "written" }, text))));
 }
 
 function decide(labels, about) {
   const { id, text } = item;
   act(async () => {
     const { undo } = await post("decide", { text, labels });
-    remember({ id, undo }, "Saved as ", make("span", summary(labels, about)));
+    remember({ id, text, undo, outcome: summary(labels, about) });
   }, next);
 }
 
 function skip() {
-  const { id } = item;
-  act(() => next({ skip: id }), () => {
-    remember({ id }, "Skipped, and left for the others");
-    element("undo").disabled = false;
-  });
+  const { id, text } = item;
+  act(() => next({ skip: id }), () => remember({ id, text, outcome: { textContent: "Skipped", className: "verdict" } }));
 }
 
 async function takeBack(undo) {
@@ -136,8 +135,7 @@ function undoLast() {
   const { id, undo } = done.at(-1);
   act(async () => {
     if (undo) await takeBack(undo);
-    done.pop();
-    remember(null, "Undone");
+    remember(null);
   }, () => next({ wanted: id }));
 }
 

@@ -126,7 +126,7 @@ export function picker(about, result, decide) {
   }
   update();
   return [
+    make("div", { className: "finer row", role: "group", ariaLabel: "Kind of harm", hidden: !finer.length }, make("span", { className: "soft" }, "Kind"), toggles),
     make("div", { className: "choices" }, button("Fine", FINE, { className: "calm", onclick: () => decide(none) }), harmful),
-    make("div", { className: "finer row", role: "group", ariaLabel: "What kind of harm" }, toggles),
   ];
 }
