@@ -16,7 +16,7 @@ UNREADABLE = "ეს წინადადება ქართულ ენა
 
 
 @contextlib.contextmanager
-def server(*arguments, **environment):
+def server(*arguments, command="serve", **environment):
     """Yields a client, with the server's `process` and a `log()` of its output."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -26,7 +26,7 @@ def server(*arguments, **environment):
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as client,
     ):
         command, environment = (
-            [*COMMAND, "serve", "--port", str(port), *map(str, arguments)],
+            [*COMMAND, command, "--port", str(port), *map(str, arguments)],
             os.environ | environment | {"TMPDIR": scratch},
         )
         client.process = subprocess.Popen(command, stdout=log, stderr=log, env=environment, start_new_session=True)

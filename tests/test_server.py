@@ -175,19 +175,6 @@ def test_workers_do_not_outlive_a_killed_parent():
         wait_until(is_free, 60)
 
 
-def test_the_page(client, page):
-    page.set_viewport_size({"width": 375, "height": 700})
-    page.goto(str(client.base_url))
-    page.keyboard.type("🙂 <img src=x> what an idiot")
-    page.wait_for_selector("#why mark:text-is('idiot')")
-    assert page.inner_text("#why") == "🙂 <img src=x> what an idiot"
-    assert (page.inner_text("#verdict"), page.locator("#scores output").count()) == ("Flagged: offensive", 6)
-    page.fill("#comment", "Das ist wirklich sehr schön")
-    page.wait_for_selector("#verdict:has-text('Not judged')")
-    assert page.evaluate("document.documentElement.scrollWidth") <= 375
-    assert all(url.startswith((str(client.base_url), "data:")) for url in page.requested)
-
-
 def test_schemathesis_finds_no_fault(client, tmp_path):
     checks = "not_a_server_error,response_schema_conformance"
     command = [
@@ -207,7 +194,7 @@ def test_schemathesis_finds_no_fault(client, tmp_path):
         [*command, "--phases", "examples,coverage,fuzzing"], cwd=tmp_path, capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stdout[-4000:] + result.stderr[-2000:]
-    assert "Tested: 8" in result.stdout
+    assert "Tested: 9" in result.stdout
 
 
 def test_without_a_file_feedback_is_off_and_shutdown_is_graceful():

@@ -1,11 +1,14 @@
 """One process's hold on a feedback file: its labels, its corrections and its queue."""
 
+import time
 from pathlib import Path
 
 from comity.model.model import Model
 from comity.review.corrections import Corrections
 from comity.review.queue import Queue
 from comity.review.store import FeedbackStore, Labels
+
+_RERANKING_SECONDS = 0.1
 
 
 class Desk:
@@ -38,7 +41,9 @@ class Desk:
             if ranker is not self._ranker:
                 self.queue.adopt(ranker)
                 self._ranker = ranker
-            self.queue.rerank(ranker)
+            deadline = time.monotonic() + _RERANKING_SECONDS
+            while self.queue.rerank(ranker) and time.monotonic() < deadline:
+                time.sleep(0.002)  # locks are not fair, and a moderator may be waiting for this one
 
     def close(self) -> None:
         self.corrections.close()

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from comity.review.ranking import Ranks, rank
 
 _MAX_PENDING_BYTES = 64 * 2**20
 _BYTES_PER_VERDICT = 700
+_MEMORY_SECONDS = 60
 
 
 class Intake:
@@ -25,6 +27,9 @@ class Intake:
         self._singles: deque[tuple[Model, str, Verdict]] = deque()
         self._batches: deque[tuple[Model, Sequence[str | None], Verdicts]] = deque()
         self._room, self._missed = _MAX_PENDING_BYTES, 0
+        # Hashes of what was lately queued, so that a flood of copies costs no writes.
+        self._queued: set[int] = set()
+        self._forget_at = 0.0
 
     def offer(self, model: Model, text: str, verdict: Verdict) -> None:
         self._room -= len(text) + _BYTES_PER_VERDICT
@@ -47,16 +52,19 @@ class Intake:
         missed, self._missed, self._room = self._missed, 0, _MAX_PENDING_BYTES
         if not (singles or batches):
             return missed
+        if (now := time.monotonic()) > self._forget_at:
+            self._queued, self._forget_at = set(), now + _MEMORY_SECONDS
         least, entries = self._queue.urgency_to_beat(self._limit), {}
         for model, texts, ranks in itertools.chain(_ranked_singles(singles), _ranked_batches(batches)):
             is_wanted = ranks.needs_a_person
             rows = np.flatnonzero(is_wanted & (ranks.urgency > least))
             missed += int(is_wanted.sum()) - len(rows)
-            for text, row in {texts[row]: row for row in rows.tolist()}.items():
-                if text and not text.isspace():
+            for row in rows.tolist():
+                if (text := texts[row]) and hash(text) not in self._queued and not text.isspace():
                     entries[text] = Entry(shortened(model, text), ranks.urgency.item(row), ranks.doubt.item(row))
         kept = sorted(entries.values(), key=lambda entry: -entry.urgency)[: self._limit]
         evicted = self._queue.add_live(kept, self._seconds, self._limit) if kept else 0
+        self._queued.update(hash(entry.text) for entry in kept)
         return missed + len(entries) - len(kept) + evicted
 
 

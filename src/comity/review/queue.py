@@ -19,7 +19,7 @@ MAX_CHARACTERS = 50_000
 
 # One statement for many rows, because each statement takes the interpreter lock back from scoring.
 _ROWS_AT_ONCE = 1000
-_RERANKED_AT_ONCE = 2000
+_RERANKED_AT_ONCE = 200
 # Candidates come from every level of doubt, or a flood of near copies would crowd out all others.
 _LEVELS = ((1, 96), *((tenth / 10, 16) for tenth in range(9, 0, -1)))
 _REMEMBERED, _COMPARED_CHARACTERS = 200, 500

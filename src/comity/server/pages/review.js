@@ -2,7 +2,8 @@
 
 import { describe, element, highlighted, languageName, make, picker, request, scoreRows, summary } from "./shared.js";
 
-const SHORT_TEXT = 200, RECENT = 3, EMPTY_POLL_MS = 4000, TRAINING_POLL_MS = 1000, SLOW_MS = 120_000;
+const SHORT_TEXT = 200, RECENT = 3;
+const DIM_MS = 400, EMPTY_POLL_MS = 4000, TRAINING_POLL_MS = 1000, SLOW_MS = 120_000;
 const VIEWS = { queue: () => next({ wanted: item?.id }), decisions: listDecisions, model: () => learn("learning") };
 
 // A browser may refuse storage. The page then works all the same, and forgets on reloading.
@@ -39,6 +40,7 @@ async function act(...steps) {
   if (isBusy) return;
   clearTimeout(poll);
   document.body.ariaBusy = isBusy = true;
+  const dimming = setTimeout(() => document.body.classList.add("slow"), DIM_MS);
   try {
     for (; steps.length; steps.shift()) await steps[0]();
     element("problem").hidden = true;
@@ -53,6 +55,8 @@ async function act(...steps) {
     element("problem").hidden = false;
     if (error.status === 401) open("login");
   } finally {
+    clearTimeout(dimming);
+    document.body.classList.remove("slow");
     document.body.ariaBusy = isBusy = false;
   }
 }
