@@ -23,6 +23,7 @@ from recipes import corpora, english, finishing, student, teacher, vectors
 from recipes.augmentation import augmented, calm_posts
 from recipes.corpora import LABELS, fingerprints
 from recipes.edits import Editor
+from recipes.multilingual.build import Languages
 from recipes.questions import questions
 from recipes.store import Store
 from recipes.tempering import tempered
@@ -211,13 +212,24 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder of corpora")
     parser.add_argument("earlier", type=Path, help="the bundled model of release 0.1.0")
     parser.add_argument("--exclude", type=Path, help="a CSV file whose column `text` must not be trained on")
+    parser.add_argument("--english", type=Path, help="keep this model's English, and build only the other languages")
+    parser.add_argument("--trial", action="store_true", help="leave out Jigsaw's comments, to measure with them")
     parser.add_argument("--work", type=Path, default=Path("build/recipe"), help="where the steps are saved")
     parser.add_argument("--output", type=Path, default=BUNDLED)
     given = parser.parse_args()
     excluded = pd.read_csv(given.exclude).text.tolist() if given.exclude else []
     with progress_bar() as progress:
-        Build(
+        build = Build(
             data=given.data, store=Store(given.work), earlier=load(given.earlier), excluded=excluded, progress=progress
+        )
+        Languages(
+            data=given.data,
+            store=Store(given.work / "languages"),
+            english=load(given.english) if given.english else build.run(),
+            english_rows=build.rows[build.rows.split == "train"],
+            excluded=excluded,
+            trial=given.trial,
+            progress=progress,
         ).run().save(given.output)
     say(f"Saved {given.output}.")
 

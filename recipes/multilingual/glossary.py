@@ -79,12 +79,12 @@ def glossary(near: pd.DataFrame, common: pd.DataFrame, listed: pd.DataFrame, fre
     ).reset_index(drop=True)
 
 
-def glossed(texts: list[str], glossary: pd.DataFrame, kept: set[str], random: np.random.Generator) -> list[str]:
-    """`glossary` has a `chance` for each pair. A word that it lacks is left out, unless it is to be `kept`."""
+def glossed(texts: list[str], glossary: pd.DataFrame, random: np.random.Generator) -> list[str]:
+    """`glossary` has a `chance` for each pair. A word that it lacks is left out."""
     corpus = Corpus.of(texts, Tokeniser())
     words = pd.Index(corpus.words.to_list(), dtype=object)
     glossary = glossary.assign(number=words.get_indexer(glossary.english)).query("number >= 0").sort_values("number")
-    own = np.where((corpus.words.kinds > UNSPACED) | words.isin(kept), words, "")
+    own = np.where(corpus.words.kinds > UNSPACED, words, "")
     # One ascending scale holds every word's lottery: the word's number, plus its chances so far.
     shares = glossary.chance / glossary.groupby("number").chance.transform("sum")
     scale = (glossary.number + shares.groupby(glossary.number).cumsum()).to_numpy()

@@ -18,6 +18,8 @@ _HANDICAP = 3
 """Of the unread languages, which compete as one and so get the best of many chances at each word."""
 _LEAD, _LATIN_ENDING_LEAD, _LEAD_OVER_ENGLISH, _RUDE_LEAD = 45, 18, 9, 81
 """How far one word can put a language ahead. A rude one is enough to be read apart from the sentence around it."""
+_UNREAD_LEAD = 54
+"""Enough to leave a text of one word unjudged, but not a text that is signed with it."""
 _SURE = 18
 _UNKNOWN = (-6, -40, -40)
 _WORDS = 620_000
@@ -59,6 +61,7 @@ def _scores(frequencies: NDArray, rare: float, count: int) -> NDArray:
 
 def _weights(scores: NDArray, leads: NDArray) -> NDArray:
     """Coarse, so that many words share a row."""
+    leads = np.where((leads == _LEAD) & (scores.argmax(axis=1) == scores.shape[1] - 1), _UNREAD_LEAD, leads)
     behind = _STEP * np.rint((scores - scores.max(axis=1, keepdims=True)).clip(-leads[:, None]) / _STEP)
     return (behind[:, :-1] - behind[:, -1:]).astype(np.int8)
 

@@ -25,7 +25,7 @@ class Mix:
     native: int = 70_000
     """At most, with no row more than `repeats` times."""
     repeats: int = 4
-    seeds: int = 20_000
+    seeds: int = 28_000
     glossed: int = 300_000
     english: int = 15_000
     """English turns up in every language."""
@@ -35,7 +35,8 @@ class Mix:
     run_on: int = 25_000
     posts: int = 12_000
     strange: int = 30_000
-    edit_chance: float = 0.4
+    taught: int = 2
+    unlisted: float = 0.5
     wikipedia_chance: float = 3
     sentence_chance: float = 2
 
@@ -58,8 +59,20 @@ def native_examples(rows: pd.DataFrame, taught: pd.DataFrame, mix: Mix) -> pd.Da
     blend = ((rows[LABELS] + answers) / 2).fillna(answers).mask(is_seed, rows[LABELS], axis=0)
     rows = rows.assign(**blend.fillna(rows[LABELS]).fillna(answers)).dropna(subset=LABELS, how="all")
     real, seeds = rows[~is_seed[rows.index]], rows[is_seed[rows.index]]
+    # A corpus of toxic rows alone would teach its topic.
+    is_one_sided = real.groupby("source").toxicity.transform("mean") > 0.7
+    lopsided, real = real[is_one_sided].assign(weight=0.5), real[~is_one_sided]
     sizes = ((real, max(min(mix.native, mix.repeats * len(real)), len(real))), (seeds, mix.seeds))
-    return pd.concat(part.iloc[np.resize(np.arange(len(part)), size)] for part, size in sizes if len(part))
+    return pd.concat(
+        [lopsided, *(part.iloc[np.resize(np.arange(len(part)), size)] for part, size in sizes if len(part))]
+    )
+
+
+def taught_examples(taught: pd.DataFrame, mix: Mix) -> pd.DataFrame:
+    """Those that have only the teacher's labels. The lists leave out no common word that is plainly rude."""
+    taught = taught[taught.source != "real"]
+    taught = taught.assign(**taught[LABELS].mul(np.where(taught.source == "word", mix.unlisted, 1), axis=0))
+    return pd.concat([taught] * mix.taught)
 
 
 def word_examples(listed: pd.DataFrame) -> pd.DataFrame:
@@ -97,13 +110,8 @@ def calm_examples(editor: Editor, mix: Mix) -> pd.DataFrame:
 
 
 def english_sample(english: pd.DataFrame, count: int, mix: Mix, lots: np.random.Generator) -> pd.DataFrame:
-    """What people wrote is drawn more often than edits of it, whose fine points no gloss would keep."""
     chances = (
-        english.source.map(
-            {"edit": mix.edit_chance, "wikipedia": mix.wikipedia_chance, "sentence": mix.sentence_chance}
-        )
-        .fillna(1)
-        .to_numpy()
+        english.source.map({"wikipedia": mix.wikipedia_chance, "sentence": mix.sentence_chance}).fillna(1).to_numpy()
     )
     return english.iloc[lots.choice(len(english), count, p=chances / chances.sum())]
 

@@ -23,8 +23,9 @@ from recipes.multilingual.wordlists import listed_words
 from recipes.sentences import all_sentences
 from recipes.store import Store
 
-_LISTED, _ASKED_WORDS, _ASKED_ROWS, _ASKED_EDITS = 80_000, 45_000, 14_000, 40_000
-_RUDE, _UNLIKE = 0.6, 0.5
+_LISTED, _COMMON = 80_000, 45_000
+_ASKED = {"word": 32_000, "real": 9000, "sentence": 7000, "edit": 18_000}
+_RUDE, _UNLIKE = 0.7, 0.5
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -69,19 +70,26 @@ class Tongue:
         return sentences + self.everyday.text[self.everyday.toxicity < 0.08].tolist()[: max(len(sentences), 5000)]
 
     def editor(self) -> Editor:
-        return Editor(self.code, self.listed, self.frequencies.index[:_ASKED_WORDS].tolist(), self.calm)
+        return Editor(self.code, self.listed, self.frequencies.index[:_COMMON].tolist(), self.calm)
 
     def questions(self) -> pd.DataFrame:
         """For the teacher."""
         editor, rows = self.editor(), self.rows.sample(frac=1, random_state=0)
         is_seed = rows.source.str.startswith("seed")
-        real = rows[~is_seed & (rows.text.str.len() < 280)].sort_values("toxicity", key=pd.notna, kind="stable")
+        real = rows[~is_seed].sort_values("toxicity", key=pd.notna, kind="stable")
+        # The calm sentences of toxic comments keep a corpus's topics and signatures from taking the blame.
+        toxic = real[real.toxicity > 0.5].sort_values("source", key=lambda names: names.map(names.value_counts()))
         brief = rows.text[is_seed & (rows.text.str.split().str.len() < 9) & (rows.text.str.len() < 70)].tolist()
-        edits = [editor.substitute(editor.random.choice(brief)) for _ in range(int(_ASKED_EDITS * self.scale * 0.7))]
-        edits += map(editor.window, editor.random.choices(rows.text.tolist(), k=int(_ASKED_EDITS * self.scale * 0.3)))
-        kinds = {"word": self.frequencies.index[:_ASKED_WORDS], "real": real.text[:_ASKED_ROWS], "edit": edits}
+        edits = [(editor.substitute, brief), (editor.window, rows.text.tolist())] * int(_ASKED["edit"] * self.scale)
+        kinds = {
+            "word": self.frequencies.index,
+            "real": real.text[real.text.str.len() < 240],
+            "sentence": [text for text in all_sentences(toxic.text) if len(text) < 200],
+            "edit": [edit(editor.random.choice(texts)) for edit, texts in edits],
+        }
         table = pd.concat(pd.DataFrame({"text": list(texts), "source": kind}) for kind, texts in kinds.items())
-        return table.dropna().drop_duplicates("text").reset_index(drop=True)
+        table = table.dropna().drop_duplicates("text")
+        return table[table.groupby("source").cumcount() < table.source.map(_ASKED) * self.scale].reset_index(drop=True)
 
     def glossary(self, taught: pd.DataFrame) -> pd.DataFrame:
         """Without pairs of a rude word and a plain one: a donkey is no insult because "ass" can be."""
@@ -97,6 +105,16 @@ class Tongue:
         )
         return glossary.glossary(near, common, listed, self.frequencies)
 
+    def with_any_insult(self, pairs: pd.DataFrame, lots: np.random.Generator) -> pd.DataFrame:
+        """For each rude English word that the glossary lacks. Were it left out, its neighbours would be blamed."""
+        assert isinstance(self.english.scorer, NetworkScorer)
+        known = pd.Series(self.english.scorer.words.to_list())
+        lacking = known[(self._rudeness(known) > _RUDE) & ~known.isin(pairs.english)].repeat(4)
+        insults = lots.choice(self.listed.text[self.listed.grade.isin(["insult", "severe"])].tolist(), len(lacking))
+        return pd.concat(
+            [pairs, pd.DataFrame({"english": lacking, "foreign": insults, "chance": 1.0})], ignore_index=True
+        )
+
     def lessons(
         self, taught: pd.DataFrame, english: pd.DataFrame, pairs: pd.DataFrame, mix: lessons.Mix
     ) -> pd.DataFrame:
@@ -104,16 +122,14 @@ class Tongue:
         editor, lots = self.editor(), np.random.default_rng(0)
         native, listed = lessons.native_examples(self.rows, taught, mix), lessons.word_examples(self.listed)
         english = lessons.english_sample(english, mix.glossed + mix.english, mix, lots)
-        spellings = pd.Series(self.english.scorer.evidence().terms)
-        rude = set(spellings[self._rudeness(spellings) > _RUDE])
         glossed = english[: mix.glossed].assign(source="glossed")
         parts = [
             native,
             self.everyday,
-            taught[(taught.source != "real") & ~taught.text.isin(words.spelled(listed.text.tolist()).dropna())],
+            lessons.taught_examples(taught[~taught.text.isin(words.spelled(listed.text.tolist()).dropna())], mix),
             *lessons.augmented(native, listed, editor, mix),
             lessons.calm_examples(editor, mix),
-            glossed.assign(text=glossary.glossed(glossed.text.tolist(), pairs, rude, lots)),
+            glossed.assign(text=glossary.glossed(glossed.text.tolist(), self.with_any_insult(pairs, lots), lots)),
         ]
         if self.code == "hi":
             parts += [part.assign(text=self.romanised(part.text.tolist())) for part in (own[::2] for own in parts)]
@@ -121,7 +137,7 @@ class Tongue:
 
     def network(self, table: pd.DataFrame, pairs: pd.DataFrame, design: english_student.Design) -> NetworkScorer:
         corpus = Corpus.of(table.text, Tokeniser(), by_passage=True)
-        longer = self.frequencies.index[:_ASKED_WORDS].union(words.spelled(self.listed.text.tolist()).dropna())
+        longer = self.frequencies.index[:_COMMON].union(words.spelled(self.listed.text.tolist()).dropna())
         vocabulary = common_words(joined(corpus, Spellings.of(longer.tolist())), design.words)
         assert isinstance(self.english.scorer, NetworkScorer)
         weights = student.inherited(self.english.scorer, pairs, vocabulary, design)
