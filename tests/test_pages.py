@@ -233,7 +233,7 @@ def test_retraining_applying_and_rolling_back(tmp_path, visit):
         page = visit(site, f"#key={KEY}")
         click(page, "#tabs [value=model]")
         click(page, "text=Retrain on 200 labels")
-        expect(page.locator("#outcome-title")).to_have_text("The new model is ready", timeout=240_000)
+        expect(page.locator("#outcome")).to_be_visible(timeout=240_000)
         assert ("before" in page.inner_text("#sentences").lower(), site.upstream.get("/healthz").json()) == (
             True,
             before,

@@ -159,12 +159,15 @@ def review(
       comity review comments.csv
       comity review 'dump/*.jsonl.gz' --text body --model live.comity --feedback forum.db
     """
+    from comity.files.locations import find_files
     from comity.server.running import run
 
     if not (files or feedback.is_file()):
         raise DataError(f"There is no queue in {feedback} yet. Name a file to review: comity review comments.csv")
     if "-" in (files or ()):
         raise SettingsError("A review needs a file, not standard input. Save the texts first.")
+    if files:
+        find_files(files)  # a mistyped name should leave no files behind
     settings = ServerOptions(model=model, rules=rules, feedback=str(feedback), scores=False, public_url=public_url)
     settings = _with_review_keys(settings, review_key)
     ready = functools.partial(_invite, settings, is_generated=not review_key, shows_key=True)

@@ -1,5 +1,6 @@
 """Moderators' rulings, laid over the model's verdicts."""
 
+import contextlib
 import functools
 import json
 import os
@@ -38,7 +39,8 @@ class Corrections:
     def announce(self, change: Correction) -> None:
         self._take(change)
         if self._writer is not None:
-            os.write(self._writer, json.dumps(change).encode() + b"\n")
+            with contextlib.suppress(OSError):  # it is stored, so `refresh` will bring it
+                os.write(self._writer, json.dumps(change).encode() + b"\n")
 
     def listen(self) -> None:
         """Take in what other processes have announced. This costs one system call if they have not."""
@@ -46,7 +48,8 @@ class Corrections:
             while self._reader and (news := self._reader.read(2**14)):
                 *lines, self._unfinished = (self._unfinished + news).split(b"\n")
                 for line in lines:
-                    self._take(Correction(*json.loads(line)))
+                    with contextlib.suppress(ValueError):  # cut short by a full disk
+                        self._take(Correction(*json.loads(line)))
 
     def refresh(self) -> None:
         for change in self._store.corrections(self._refreshed):
