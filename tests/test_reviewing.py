@@ -64,6 +64,16 @@ def test_a_correction_holds_at_once_in_every_worker_until_it_is_undone(client):
     assert metric(client, "comity_corrected_total") == 12 * 22
 
 
+def test_fine_takes_back_an_earlier_kind_of_harm(client):
+    text = "Camping noob."
+    correct(client, text, toxicity=1, insult=1, profanity=1)
+    stored = correct(client, text, toxicity=0)
+    [entry] = client.store.entries(stored["id"] - 1, 1)
+    assert (check(client, text)["flagged"], entry.labels) == (False, {"toxicity": 0, "profanity": 1})
+    client.post("/v1/feedback/undo", json={"undo": stored["undo"]})
+    assert check(client, text)["scores"]["insult"] == 1
+
+
 def test_harm_that_only_a_moderator_saw_is_redacted_and_no_score_is_invented(client):
     text = f"{GREEK}!"
     correct(client, text, toxicity=1)

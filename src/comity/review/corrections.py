@@ -5,6 +5,7 @@ import functools
 import json
 import os
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -83,7 +84,14 @@ class Corrections:
                 del self._by_digest[before.digest]
 
 
-def overruled(verdict: Verdict, labels: Labels, decision: Decision) -> Verdict | None:
+def superseding(labels: Mapping[str, float], decision: Decision) -> Labels:
+    """To call a text harmless in general is to take back any kind of harm that was found in it before."""
+    if isinstance(decision, GradedDecision) and labels.get(decision.main_label) == 0:
+        return {**dict.fromkeys(decision.labels[column] for column in decision.flagging_columns), **labels}
+    return labels
+
+
+def overruled(verdict: Verdict, labels: Mapping[str, float], decision: Decision) -> Verdict | None:
     """The verdict with these labels for scores. None if they settle nothing, as another model's labels would not.
 
     A score that neither the model nor the moderator gave stays NaN.

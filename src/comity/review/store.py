@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from comity.review.database import Database, digest_of, lot_of, storable
 
-Labels = Mapping[str, float]
+Labels = Mapping[str, float | None]
+"""None withdraws what earlier decisions said of a label."""
 
 
 class Feedback(NamedTuple):
@@ -100,7 +101,7 @@ class FeedbackStore(Database):
                 "WHERE +token IS NOT NULL ORDER BY decisions.id DESC LIMIT ?",
                 (characters, limit),
             )
-            return [PastDecision(text, json.loads(labels), token, made) for text, labels, token, made in rows]
+            return [PastDecision(text, _given(json.loads(labels)), token, made) for text, labels, token, made in rows]
 
     def count(self) -> int:
         with self.reading() as database:
@@ -167,11 +168,16 @@ def _decide(
     return comment
 
 
+def _given(labels: Labels) -> dict[str, float]:
+    return {label: value for label, value in labels.items() if value is not None}
+
+
 def _set_labels(database: sqlite3.Connection, comment: int, labels: Labels, exclusive: bool) -> None:
     if exclusive:
         database.execute("DELETE FROM labels WHERE comment = ? AND exclusive", (comment,))
-    values = [(comment, label, value, exclusive) for label, value in labels.items()]
-    database.executemany("REPLACE INTO labels VALUES (?, ?, ?, ?)", values)
+    database.executemany("DELETE FROM labels WHERE comment = ? AND label = ?", [(comment, label) for label in labels])
+    values = [(comment, label, value, exclusive) for label, value in _given(labels).items()]
+    database.executemany("INSERT INTO labels VALUES (?, ?, ?, ?)", values)
 
 
 def _revise(database: sqlite3.Connection, comment: int, text: str) -> Correction:
@@ -180,7 +186,7 @@ def _revise(database: sqlite3.Connection, comment: int, text: str) -> Correction
     for labels, exclusive in database.execute(
         "SELECT labels, exclusive FROM decisions WHERE comment = ? AND token IS NOT NULL ORDER BY id", (comment,)
     ):
-        merged = json.loads(labels) if exclusive else merged | json.loads(labels)
+        merged = _given(json.loads(labels) if exclusive else merged | json.loads(labels))
     state = (digest_of(text), json.dumps(merged)) if merged else (None, None)
     [row] = database.execute(
         "REPLACE INTO corrections VALUES (NULL, ?, ?, ?) RETURNING *", (comment, *state)

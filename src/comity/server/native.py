@@ -13,6 +13,7 @@ from comity.model.decision import ClassDecision, Decision, GradedDecision
 from comity.model.model import Model
 from comity.model.rules import codes
 from comity.model.verdict import Verdict
+from comity.review.corrections import superseding
 from comity.server.options import MAX_BATCH, MAX_SPANS
 from comity.server.requests import Call, Question, Refusal, check_shape, decoded
 
@@ -185,7 +186,7 @@ def feedback(call: Call) -> dict[str, Any]:
         raise Refusal(422, f"Give {wanted}: {', '.join(decision.labels)}.")
     if not request.text.strip():
         raise Refusal(422, "The text is empty.")
-    labels = storable_labels(decision, request.labels or {str(request.label): 1.0})
+    labels = superseding(storable_labels(decision, request.labels or {str(request.label): 1.0}), decision)
     comment, token = desk.correct(request.text, labels, exclusive=exclusive, community=request.community)
     return {"id": comment, "undo": token}
 

@@ -33,7 +33,7 @@ function show(text, result, about) {
   const heaviest = spans.reduce((best, span) => span.weight > best.weight ? span : best, spans[0]);
   let from = isLong && heaviest ? Math.max(0, heaviest.start - LEAD) : 0;
   if (from) from += characters.slice(from, heaviest.start).indexOf(" ") + 1;
-  const to = from + EXCERPT;
+  const to = from + EXCERPT + characters.slice(from + EXCERPT, from + EXCERPT + LEAD).indexOf(" ") + 1;
   const excerpt = heaviest ? [from ? "… " : "", highlighted(characters, spans, from, to), to < characters.length ? " …" : ""] : [];
 
   Object.assign(element("verdict"), describe(result));
