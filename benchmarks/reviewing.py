@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
@@ -89,6 +90,20 @@ def teaching():
     )
 
 
+def _round_trips(port: int, order: str) -> list[float]:
+    """The page's two requests, without a browser."""
+    times, wish = [], {"moderator": "script", "order": order}
+    url, headers = f"http://127.0.0.1:{port}/v1/review", {"Authorization": f"Bearer {KEY}"}
+    with httpx.Client(base_url=url, headers=headers, trust_env=False) as client:
+        item = client.post("next", json=wish).json()["item"]
+        for _ in range(100):
+            started = time.perf_counter()
+            client.post("decide", json={"text": item["text"], "labels": {"toxicity": 1}}).raise_for_status()
+            item = client.post("next", json=wish).json()["item"]
+            times.append(1e3 * (time.perf_counter() - started))
+    return times
+
+
 def million():
     from playwright.sync_api import sync_playwright
 
@@ -113,8 +128,10 @@ def million():
                 page.click(f"#orders [value={order}]")
                 page.wait_for_selector("body[aria-busy=false] #item")
                 waits = [page.evaluate(PRESS, "h") for _ in range(100)]
-                rows.append({"order": name} | {f"p{share}, ms": np.percentile(waits, share) for share in (50, 95, 99)})
-            assert page.inner_text("#waiting") == "999,700 waiting"
+                for place, times in (("in Chromium", waits), ("over HTTP", _round_trips(port, order))):
+                    spread = {f"p{share}, ms": np.percentile(times, share) for share in (50, 95, 99)}
+                    rows.append({"order": name, "measured": place} | spread)
+            assert page.inner_text("#waiting") == "999,500 waiting"
         cost = f"{seconds:.0f} s and {feedback.stat().st_size / 2**20:.0f} MB"
         show(f"From a key press to the next text on screen, among a million that took {cost} to queue", rows)
 
