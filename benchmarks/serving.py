@@ -40,7 +40,8 @@ def serving(*command):
         port = probe.getsockname()[1]
     with subprocess.Popen([*map(str, command), str(port)], stderr=subprocess.DEVNULL) as server:
         try:
-            for _ in range(1200):
+            for _ in range(6000):
+                assert server.poll() is None, "the server did not start"
                 with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
                     break
                 time.sleep(0.1)

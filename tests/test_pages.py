@@ -12,6 +12,7 @@ from serving import server, wait_until
 import comity
 from comity.review.queue import Entry, Queue
 from comity.review.store import FeedbackStore
+from comity.server import native
 
 expect = pytest.importorskip("playwright.sync_api").expect
 expect.set_options(timeout=60_000)
@@ -192,6 +193,17 @@ def test_on_a_phone_the_worst_passage_and_the_buttons_are_in_view(site, visit, s
     page.tap("#picker button.harm")
     expect(page.locator("#passage")).to_contain_text("www")
     assert is_blurred() and fits_the_screen(page, "button.harm")
+
+
+def test_with_independent_labels_each_is_a_yes_or_a_no(site, visit):
+    script = """async about => {
+        const { picker } = await import("./static/shared.js"), decided = [];
+        document.body.replaceChildren(...picker(about, { prediction: ["rude"] }, labels => decided.push(labels)));
+        for (const key of "h1h2hf") document.querySelector(`[data-keys~="${key}"]`).click();
+        return decided;
+    }"""
+    decided = visit(site, "review").evaluate(script, native.about(trained("svm", "labels")))
+    assert [(each["rude"], each["personal"]) for each in decided] == [(1, 0), (0, 1), (0, 0)]
 
 
 def test_two_moderators_sign_in_and_get_different_texts(site, visit):

@@ -34,12 +34,12 @@ def queue_files(
                 columns = [guess_text(table, reader.name)]
                 notes += [f"Read texts from column {columns[0]!r}."] * (reader.format != "txt")
             texts = text_column(table, columns, reader.name)
-            urgency, doubt = rank_verdicts(model, model.check_many(texts))
-            cells = list(zip(texts.to_pylist(), urgency.tolist(), doubt.tolist(), strict=True))
+            ranks = rank_verdicts(model, model.check_many(texts))
+            cells = list(zip(texts.to_pylist(), ranks.urgency.tolist(), ranks.doubt.tolist(), strict=True))
             queue.add_backlog(
                 [
-                    Entry(shortened(model, cell), *ranks, f"{name}, row {row}")
-                    for row, (cell, *ranks) in enumerate(cells, done + 1)
+                    Entry(shortened(model, cell), urgency, doubt, f"{name}, row {row}")
+                    for row, (cell, urgency, doubt) in enumerate(cells, done + 1)
                     if cell and not cell.isspace()
                 ]
             )
