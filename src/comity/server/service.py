@@ -136,10 +136,10 @@ class Service:
 
     def _tidy(self, desk: Desk) -> None:
         try:
+            desk.tidy(self.live.served.model if self.intake else None)
             if self.intake:
                 self.metrics.unqueued.inc(self.intake.flush())
-            desk.tidy(self.live.served.model if self.intake else None)
-        except Exception as error:  # the next round may do better, and texts must go on expiring
+        except Exception as error:  # the next round may do better
             _log_failure(error, "the queue")
 
     async def _batch_caller(self, exchange: Exchange, query: bytes, headers: Headers) -> int:
