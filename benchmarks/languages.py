@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import comity
 from benchmarks.common import DATA, KINDS, main, read, show
-from recipes.multilingual.corpora import JIGSAW, corpus_rows
+from recipes.multilingual.corpora import corpus_rows
 
 model = functools.cache(comity.load)
 

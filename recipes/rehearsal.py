@@ -4,9 +4,8 @@ import json
 import lzma
 
 import numpy as np
-import pandas as pd
 
-from comity.training.rehearsal import SENTENCES
+from comity.training.adaptation.rehearsal import SENTENCES
 from recipes.corpora import SEEDS, seed_rows, split_by_text
 
 _WORD_LISTS = ["seed names", "seed slang"]

@@ -8,7 +8,7 @@ True
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from comity.errors import ComityError, DataError, ModelFileError, SettingsError
+from comity.errors import ComityError, DataError, ModelFileError, SettingsError, WorseModelError
 
 if TYPE_CHECKING:
     from comity.api import compare, evaluate, train
@@ -29,6 +29,7 @@ __all__ = [
     "ModelFileError",
     "SettingsError",
     "TextClassifier",
+    "WorseModelError",
     "__version__",
     "compare",
     "evaluate",

@@ -11,12 +11,14 @@ import numpy as np
 
 from comity.datasets.dataset import Dataset
 from comity.datasets.labelled import DataOptions, read_dataset
-from comity.errors import SettingsError
+from comity.datasets.unlabelled import with_unlabelled
+from comity.errors import SettingsError, WorseModelError
 from comity.experiment import evaluation, holdout
 from comity.experiment.breakdowns import IDENTITY_TERMS
 from comity.experiment.comparison import SearchOptions
 from comity.experiment.evaluation import Evaluation
 from comity.experiment.holdout import Training
+from comity.experiment.succession import Succession, install, installed
 from comity.files.locations import in_store, refuse_overwriting
 from comity.model.model import Model, load
 from comity.progress import Progress, silent
@@ -35,6 +37,8 @@ def train(
     grid: Any = None,
     budget: float | None = None,
     output: PathLike | None = None,
+    unlabelled: Any = None,
+    force: bool = False,
     test_share: float = 0.2,
     sample: int | None = None,
     threads: int | None = None,
@@ -47,6 +51,9 @@ def train(
     `options` are those of `read_dataset`, and the settings of `TextClassifier`. `sample` is a number of rows to use.
     With `tune` or a `grid` it first searches as `compare` does, among all learners unless one is named.
 
+    With `start_from`, `unlabelled` is a file or a column of ordinary texts to rehearse. The model in `output` is kept
+    for rolling back, and so are its rules. If the new one is worse, this raises WorseModelError unless `force` is set.
+
     >>> train("examples/comments.csv", learner="bayes").model.check("Nobody asked you, fool.").prediction
     'rude'
     """
@@ -54,22 +61,47 @@ def train(
         raise SettingsError(f"{output} is a folder. Give a file name for the model, such as forum.comity.")
     reading, settings = _divided(options)
     dataset = _dataset(data, labels, reading, sample=sample, seed=settings.get("seed", 0))
+    overrides = Overrides.of(**settings)
+    if unlabelled is not None:
+        if not overrides.start_from:
+            raise SettingsError("Unlabelled texts are only for adapting a model: pass --start-from too.")
+        dataset = with_unlabelled(dataset, unlabelled)
     refuse_overwriting([] if output is None else [output], dataset.files)
     journal = None if output is None or in_store(output) else Path(output).with_name(f".{Path(output).name}.search")
     search = SearchOptions(learners=[learner] if learner else (), tune=True, grid=grid, budget=budget, journal=journal)
     result = holdout.train(
         dataset,
-        Overrides.of(**settings),
+        overrides,
         learner=learner,
         search=search if tune or grid is not None else None,
         test_share=test_share,
         threads=threads,
         progress=progress,
     )
-    if output is not None:
+    if overrides.start_from:
+        result = _succeeded(result, dataset, overrides.start_from, output, force=force, threads=threads)
+    elif output is not None:
         result.model.save(output)
-        if journal and result.comparison and result.comparison.is_complete:
-            shutil.rmtree(journal)
+    if journal and result.comparison and result.comparison.is_complete:
+        shutil.rmtree(journal)
+    return result
+
+
+def _succeeded(
+    result: Training, data: Dataset, parent: Model, output: PathLike | None, *, force: bool, threads: int | None
+) -> Training:
+    current = None if output is None else installed(output)
+    succession = Succession.of(result, data, parent=parent, current=current, threads=threads)
+    result = replace(result, model=succession.model, succession=succession)
+    if current and succession.is_worse and not force:
+        error = WorseModelError(
+            f"{output} is unchanged, because the new model is worse. {' '.join(succession.objections)} "
+            "Save it under another name to try it, or pass --force."
+        )
+        error.training = result
+        raise error
+    if output is not None:
+        install(result.model, output)
     return result
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class ComityError(Exception):
@@ -18,6 +19,13 @@ class SettingsError(ComityError, ValueError):
 
 class ModelFileError(ComityError, ValueError):
     """A model file is missing, damaged, or from a newer release."""
+
+
+class WorseModelError(ComityError):
+    """An adapted model was not saved, because it is worse than the one that it would replace."""
+
+    training: Any
+    """What `train` would have returned."""
 
 
 class MissingExtraError(ComityError, ImportError):

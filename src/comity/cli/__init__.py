@@ -23,6 +23,7 @@ for command in (
     scoring.check,
     scoring.score,
     learning.train,
+    learning.rollback,
     learning.compare,
     learning.evaluate,
     inspecting.words,

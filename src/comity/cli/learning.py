@@ -1,4 +1,4 @@
-"""comity train, comity compare, comity evaluate."""
+"""comity train, comity rollback, comity compare, comity evaluate."""
 
 import json
 import shlex
@@ -11,6 +11,7 @@ from typer import Argument, Option
 from comity.cli import options
 from comity.cli.options import Json, Labelling, ModelName, Settings, Threads, listing, pairs, ruled_model, with_groups
 from comity.cli.terminal import progress_bar, say, show
+from comity.errors import WorseModelError
 from comity.training.learners import NAMES
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ def _dataset(files: list[str], labelling: Labelling, reading: dict[str, Any], se
 
 
 def _show_training(result: "Training") -> None:
+    for note in result.notes:
+        say(note)
     if result.comparison:
         for table in result.comparison.tables():
             show(table)
@@ -47,6 +50,8 @@ def _show_training(result: "Training") -> None:
         result.evaluation.notes if result.evaluation else ["Too few rows to hold any out, so there are no figures."]
     ):
         say(note)
+    if result.succession and (table := result.succession.table()).rows:
+        show(table)
     if not result.model.decision.can_flag:
         say(
             "No class is plainly harmless, so this model flags nothing. To have `flagged`, train with --harmless CLASS."
@@ -65,6 +70,13 @@ def train(
     reading: dict[str, Any],
     settings: Settings,
     learner: Annotated[str | None, Option(metavar="NAME", help=f"{', '.join(NAMES)}. Default: svm.")] = None,
+    unlabelled: Annotated[
+        str | None,
+        Option(metavar="FILE", help="With --start-from: ordinary texts of yours, to keep false alarms down."),
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="With --start-from: replace --output even with a worse model.")
+    ] = False,
     threads: Threads = None,
 ) -> None:
     """Train a model, print its figures on held-out rows, then refit it and save it.
@@ -73,17 +85,42 @@ def train(
     Examples:
       comity train comments.csv --output forum.comity
       comity train tweets.csv --text tweet --label class --names 0=hate,1=offensive,2=neither --tune -o m.comity
-      comity train feedback.db --start-from default --output adapted.comity
+      comity train feedback.db --start-from default --output live.comity
     """
     from comity import api
+    from comity.experiment.succession import previous_path
 
     options.refuse_data_name(output)
     keywords = settings.keywords()
     data = _dataset(files, labelling, reading, settings.seed or 0)
-    with progress_bar() as progress:
-        result = api.train(data, learner=learner, output=output, threads=threads, progress=progress, **keywords)
+    keywords |= {"learner": learner, "unlabelled": unlabelled, "force": force, "threads": threads}
+    try:
+        with progress_bar() as progress:
+            result = api.train(data, output=output, progress=progress, **keywords)
+    except WorseModelError as refusal:
+        _show_training(refusal.training)
+        raise
     _show_training(result)
+    for objection in result.succession.objections if result.succession else ():
+        say(f"Warning: {objection}")
     say(f"Saved {output}.")
+    if result.succession and previous_path(output).is_file():
+        say(f"To go back to the model before: {shlex.join(['comity', 'rollback', str(output)])}")
+
+
+def rollback(
+    file: Annotated[Path, Argument(metavar="FILE", help="A model that `train --start-from` replaced.")],
+) -> None:
+    """Put back the model that a file held before, under the file's current rules. Run it again to undo that.
+
+    \b
+    Example:
+      comity rollback live.comity
+    """
+    from comity.experiment.succession import previous_path, roll_back
+
+    roll_back(file)
+    say(f"Rolled back {file}. The model that it held is now {previous_path(file)}.")
 
 
 @with_groups(**_GROUPS, settings=Settings, masking=options.censoring)

@@ -60,6 +60,8 @@ class Dataset(ABC):
     notes: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
     """Those that it was read from, which no output may replace."""
+    unlabelled: tuple[str, ...] = ()
+    """More texts of the same community, which adapting rehearses."""
 
     @classmethod
     def of(
@@ -231,7 +233,8 @@ class Dataset(ABC):
                 )
         if not (has_text & has_label).any():
             raise DataError(f"{self.source} has no row with both a text and a label.")
-        return dataset.take(np.flatnonzero(has_text & has_label))
+        unlabelled = tuple(self.texts[row] for row in np.flatnonzero(has_text & ~has_label))
+        return replace(dataset, unlabelled=unlabelled).take(np.flatnonzero(has_text & has_label))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

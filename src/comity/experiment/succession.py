@@ -1,72 +1,109 @@
 """Whether an adapted model should take another's place; putting it there, and rolling back."""
 
 import os
+import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-
-import numpy as np
 
 from comity.datasets.dataset import Dataset
 from comity.errors import ModelFileError
-from comity.experiment.alignment import aligned
-from comity.experiment.ranking import roc_auc
-from comity.files.atomic import write_file
+from comity.experiment import holdout
+from comity.experiment.checkup import Figures, Marks, Ordinary, figures, losses
+from comity.experiment.tables import Table
+from comity.files.atomic import replacing
 from comity.model.model import Model, load
+from comity.model.rules import Rules
 from comity.progress import Progress, silent
-from comity.training.fitter import Fitter
-from comity.training.options import TrainingOptions
-from comity.training.rehearsal import sentences
+from comity.training.options import Overrides
 
 PathLike = str | os.PathLike[str]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Figures:
-    """One model's figures. One that cannot be had is None."""
-
-    right: float | None
-    auc: float | None
-    ordinary_flagged: float | None
-    abuse_flagged: float | None
+_TITLES = {
+    "right": "held-out labels right",
+    "auc": "ROC AUC on them",
+    "ordinary_flagged": "ordinary sentences flagged",
+    "abuse_flagged": "abusive sentences flagged",
+    "unlabelled_flagged": "your unlabelled texts flagged",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Succession:
+    """An adapted `model` beside its parent. All are measured under the rules of the model that it would replace.
+
+    `current` is that model's figures, where they are not the parent's. `held_out` counts the labels behind them.
+    """
+
     model: Model
     before: Figures
+    current: Figures | None
     after: Figures
     held_out: int
     objections: list[str]
+    notes: list[str]
+
+    @classmethod
+    def of(
+        cls, training: holdout.Training, data: Dataset, *, parent: Model, current: Model | None, threads: int | None
+    ) -> "Succession":
+        rows, trial, model = training.held_out, training.evaluation and training.evaluation.model, training.model
+        if current:
+            parent, trial, model = (
+                ruled_as(parent, current),
+                trial and ruled_as(trial, current),
+                ruled_as(model, current),
+            )
+        ordinary, rival = Ordinary.of(model, data), current or parent
+        parents_flags, rivals_flags, flags = (ordinary.flags(each, threads) for each in (parent, rival, model))
+        parents_marks, marks = Marks.of(parent, rows, threads), trial and Marks.of(trial, rows, threads)
+        # A model that was trained on this file has seen the held-out rows, unlike the trial fit.
+        has_seen = rival.provenance.get("data", {}).get("source") == data.source
+        rivals_marks = None if has_seen else Marks.of(rival, rows, threads)
+        objections = [*(losses(model, current) if current else ()), *flags.objections(rivals_flags)]
+        if marks and (earlier := rivals_marks or parents_marks):
+            objections += marks.objections(earlier)
+        is_parent = figures(None, rivals_flags) == figures(None, parents_flags)
+        return cls(
+            model=model,
+            before=figures(parents_marks, parents_flags),
+            current=None if is_parent else figures(rivals_marks, rivals_flags),
+            after=figures(marks, flags),
+            held_out=len(rows or ()),
+            objections=objections,
+            notes=training.notes,
+        )
 
     @property
     def is_worse(self) -> bool:
         return bool(self.objections)
 
+    def table(self) -> Table:
+        models = {"parent": self.before, "current model": self.current, "new model": self.after}
+        columns = {name: asdict(own) for name, own in models.items() if own}
+        rows = [
+            {"": title} | {name: own[figure] for name, own in columns.items()}
+            for figure, title in _TITLES.items()
+            if getattr(self.after, figure) is not None
+        ]
+        note = f"{self.held_out:,} labels were held out. " * bool(self.held_out)
+        note += "The sentences are model-written." * (self.after.ordinary_flagged is not None)
+        return Table("Before and after", rows, note.strip())
+
     def sentences(self) -> list[str]:
-        before, after, lines = self.before, self.after, []
-        if self.held_out:
-            lines.append(
-                f"Of {self.held_out:,} held-out labels it gets {after.right:.0%} right; before, {before.right:.0%}."
-            )
-        if before.ordinary_flagged is not None:
-            lines.append(
-                f"It flags {after.ordinary_flagged:.1%} of ordinary text; before, {before.ordinary_flagged:.1%}."
-            )
-        return lines + self.objections
-
-
-def _figures(trial: Model, model: Model, test: Dataset) -> Figures:
-    right = auc = ordinary = abuse = None
-    if len(test):
-        answers = aligned(test, trial.check_many(test.texts))
-        right = float(((answers.predicted == (answers.targets >= 0.5)) | np.isnan(answers.targets)).all(axis=1).mean())
-        auc = (harm := answers.harm()) and roc_auc(harm[0], np.nan_to_num(harm[1]))
-    if model.decision.can_flag and "en" in model.languages:
-        ordinary, abuse = (
-            float(np.mean(np.equal(model.check_many(own).flagged, True))) for own in sentences()["en"][1:]
-        )
-    return Figures(right=right, auc=auc, ordinary_flagged=ordinary, abuse_flagged=abuse)
+        """The same in plain words, with the notes and the objections."""
+        phrases = {
+            "right": f"It gets {{:.0%}} of {self.held_out:,} held-out labels right",
+            "ordinary_flagged": "It flags {:.1%} of ordinary sentences",
+            "abuse_flagged": "It catches {:.0%} of abusive sentences",
+            "unlabelled_flagged": "It flags {:.1%} of your unlabelled texts",
+        }
+        lines = [] if self.held_out else ["There are too few labels to hold any out."]
+        for figure, phrase in phrases.items():
+            before, after = getattr(self.current or self.before, figure), getattr(self.after, figure)
+            if after is not None:
+                earlier = "" if before is None else f" (before: {before:.{int('.1' in phrase)}%})"
+                lines.append(f"{phrase.format(after)}{earlier}.")
+        return [*self.notes, *lines, *self.objections]
 
 
 def retrain(
@@ -77,14 +114,38 @@ def retrain(
     threads: int | None = None,
     progress: Progress = silent,
 ) -> Succession:
-    settings = TrainingOptions.of(start_from=parent)
-    training, test = data.split(0) if len(data) >= 20 else (data, data.take(np.arange(0)))
-    model = Fitter(data, threads, progress).fit(settings)
-    trial = Fitter(training, threads, progress).fit(settings) if len(test) else model
-    before, after = _figures(parent, parent, test), _figures(trial, model, test)
-    is_worse = (after.ordinary_flagged or 0) > (before.ordinary_flagged or 0) + 0.02
-    objections = ["It flags too much more ordinary text."] * is_worse
-    return Succession(model=model, before=before, after=after, held_out=len(test), objections=objections)
+    """Adapt a model with the default settings, to take its own place. `unlabelled` is a fair sample of texts."""
+    data = replace(data, unlabelled=(*data.unlabelled, *unlabelled))
+    training = holdout.train(data, Overrides.of(start_from=parent), threads=threads, progress=progress)
+    return Succession.of(training, data, parent=parent, current=parent, threads=threads)
+
+
+def ruled_as(model: Model, current: Model) -> Model:
+    """A model under another's word lists and hint, and the thresholds that an operator may have set."""
+    rules = model.pipeline.rules if current.pipeline.rules == Rules() else current.pipeline.rules
+    hint = tuple(code for code in rules.languages if code in model.languages)
+    rules = replace(rules, block=rules.block if model.decision.can_flag else (), languages=hint)
+    decisions = [language.decision for language in model.pipeline.languages]
+    if (tuned := current.provenance.get("tuned_thresholds")) is not None:
+        chosen = {label: value for label, value in current.thresholds.items() if value != tuned.get(label)}
+        chosen = {label: value for label, value in chosen.items() if label in model.labels}
+        decisions = [decision.with_thresholds(chosen) for decision in decisions]
+    elif _task_of(model) == _task_of(current):
+        by_code = {language.code: language.decision for language in current.pipeline.languages}
+        decisions = [by_code.get(language.code, current.decision) for language in model.pipeline.languages]
+    return replace(model, pipeline=model.pipeline.ruled(rules, decisions))
+
+
+def _task_of(model: Model) -> tuple[object, ...]:
+    return model.decision.kind, model.labels, model.decision.label_values, model.decision.harmless_label
+
+
+def installed(path: PathLike) -> Model | None:
+    """The model in a file, if there is one."""
+    try:
+        return load(Path(path))
+    except ModelFileError:
+        return None
 
 
 def previous_path(path: PathLike) -> Path:
@@ -93,15 +154,22 @@ def previous_path(path: PathLike) -> Path:
 
 
 def install(model: Model, path: PathLike) -> Model:
-    if Path(path).is_file():
-        old = load(path)
-        model = replace(model, pipeline=replace(model.pipeline, rules=old.pipeline.rules))
-        write_file(previous_path(path), Path(path).read_bytes())
-    model.save(path)
+    """Save a model under the rules of the one in that file, which is kept. Returns what was saved."""
+    if (current := installed(path)) is None:
+        model.save(path)
+        return model
+    model = ruled_as(model, current)
+    # Both are on the disk before either takes its name, so a full disk loses neither.
+    with replacing(path) as new, replacing(previous_path(path)) as old:
+        model.save(new)
+        shutil.copy(path, old)
     return model
 
 
 def roll_back(path: PathLike) -> Model:
+    """Swap a model with the one that it replaced, keeping today's rules. Doing it again swaps them back."""
     if not previous_path(path).is_file():
-        raise ModelFileError(f"{path} has no previous model to roll back to.")
+        raise ModelFileError(
+            f"{path} has no previous model. `comity train --start-from` keeps one when it replaces a file."
+        )
     return install(load(previous_path(path)), path)

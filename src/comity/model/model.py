@@ -117,7 +117,7 @@ class Model:
         """The verdicts on a list or column of texts, as fast as `score`.
 
         `spans` adds the spans to blame, and `passages` each text's flagged share and worst passage. Without
-        `judge`, every text is scored as if it were in the model's first language.
+        `judge`, what the model cannot read is scored as if it were in its first language.
         """
         column = TextColumn(texts)
         size = len(column)

@@ -93,9 +93,9 @@ class Pipeline:
         return replace(self, languages=tuple(language.deciding(own) for language, own in pairs), rules=rules)
 
     def read(self, texts: Packed, *, judge: bool = True, language: Hint = None) -> Reading:
-        """`language` replaces the rules' hint. Without `judge`, every text is taken to be in the first language."""
+        """`language` replaces the rules' hint. Without `judge`, what is not read is taken to be in the first language."""
         costs = self._costs if language is None else self._costs_of(codes(language))
-        parsed, identified = self._parse(texts, costs if judge else None)
+        parsed, identified = self._parse(texts, costs, judge)
         if self.by_passage:
             units = identified.passages.windowed()
         else:
@@ -159,16 +159,20 @@ class Pipeline:
             language.decision.force_flag(scores, rows)
         return Decided(margins, scores, language.decision.choose(scores))
 
-    def _parse(self, texts: Packed, costs: NDArray | None) -> tuple[Parsed, Identified]:
+    def _parse(self, texts: Packed, costs: NDArray, judge: bool) -> tuple[Parsed, Identified]:
         all_tokens = self.tokeniser(without_quotations(texts) if self.rules.ignore_quotes else texts)
         allowed = _matches(self._allowed, all_tokens)
         tokens = all_tokens if allowed is None else all_tokens.without(allowed)
         numbers = {}
         numbers[0], weights = self.languages[0].index.look_up(tokens.words)
-        if costs is not None:
+        if judge or len(self.languages) > 1:
             identified = self.identifier(sentences(tokens), tokens.words, weights, costs)
         else:
             identified = Identified(sentences(tokens), np.zeros(texts.count, np.int8), np.ones(texts.count, np.bool_))
+        if not judge:
+            for column in (identified.passages.table[:, LANGUAGE], identified.languages):
+                column[column == UNREAD] = 0
+            identified.is_read[:] = True
         for number in range(1, identified.found.bit_length()):
             if identified.found >> number & 1:
                 table = self.languages[number].scorer.word_table

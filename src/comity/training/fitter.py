@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,13 +21,13 @@ from comity.model.languages import Language
 from comity.model.lexicon import Lexicon
 from comity.model.model import Model, english
 from comity.model.pipeline import Pipeline
-from comity.model.rules import Rules
 from comity.progress import Progress, silent
-from comity.training.adaptation import shared_labels, start_outputs, widened
+from comity.training.adaptation import adapted, starting_network
+from comity.training.adaptation.outputs import shared_targets
 from comity.training.learners import learner_named
 from comity.training.metrics import Measure
 from comity.training.options import CLASS_WEIGHTS, TrainingOptions
-from comity.training.task import Fit, Task, Texts
+from comity.training.task import Fit, LruCache, Task, Texts
 from comity.training.tuning import calibrate, tune_thresholds
 
 _MOST_CALIBRATION_ROWS = 100_000
@@ -56,11 +56,29 @@ class Fitter:
 
     def __post_init__(self) -> None:
         self.texts = Texts(self.data.texts, self.keep_matrices)
+        self._starts = LruCache(1)
 
     def fit(self, settings: TrainingOptions) -> Model:
         """A model of all the rows."""
-        if settings.start_from and (columns := shared_labels(settings.start_from, self.data)):
-            return self._adapt(settings, settings.start_from, columns)
+        if parent := settings.start_from:
+            pipeline = adapted(
+                parent,
+                self.data,
+                settings,
+                cross_validated=lambda rows: replace(self, data=rows)._language(settings),
+                progress=self.progress,
+            )
+            return Model(pipeline, self._provenance(settings, pipeline))
+        # Texts in a language that is known already borrow what is known of it.
+        corpus = self.texts.corpus(settings.tokeniser)
+        is_english = english().share_read(corpus) >= _SAME_LANGUAGE
+        code, lexicon = ("en", english().with_jargon(corpus)) if is_english else (None, Lexicon.learn(corpus))
+        language = replace(self._language(settings), code=code, lexicon=lexicon)
+        pipeline = Pipeline(tokeniser=settings.tokeniser, languages=(language,))
+        return Model(pipeline, self._provenance(settings, pipeline))
+
+    def _language(self, settings: TrainingOptions) -> Language:
+        """With no name or lexicon yet."""
         if learner_named(settings.learner).fits_once:
             held_out = self.cross_validate(settings)
             final = held_out.fit
@@ -68,7 +86,8 @@ class Fitter:
             folds, everything = self._folds(settings), np.arange(len(self.data))
             (*fits, final), seconds = self._fit_all(settings, [*folds, (everything, everything[:0])])
             held_out = _gathered(folds, fits, seconds)
-        return self._assemble(settings, final, *self.finish(settings, held_out.rows, held_out.margins))
+        calibration, decision = self.finish(settings, held_out.rows, held_out.margins)
+        return Language(code=None, scorer=final.export(), calibration=calibration, decision=decision)
 
     def cross_validate(self, settings: TrainingOptions) -> HeldOut:
         folds = self._folds(settings)
@@ -94,45 +113,25 @@ class Fitter:
             )
         return calibration, decision
 
-    def _assemble(self, settings: TrainingOptions, fit: Fit, calibration: Calibration, decision: Decision) -> Model:
-        corpus = self.texts.corpus(settings.tokeniser)
-        parent = settings.start_from
-        provenance = {
+    def _provenance(self, settings: TrainingOptions, pipeline: Pipeline) -> dict[str, Any]:
+        parent, tuned = settings.start_from, dict(pipeline.decision.thresholds)
+        if parent and shared_targets(parent.decision, self.data) is not None:
+            tuned = parent.provenance.get("tuned_thresholds")
+        return {
             "learner": settings.learner,
             "settings": settings.described(),
             "data": {
                 "source": self.data.source,
                 "rows": len(self.data),
+                "last_row": int(self.data.per_row.number.max()) if parent else None,
                 "counts": self.data.counts,
                 "sha256": self.data.fingerprint,
             },
+            # Any threshold that differs from these is an operator's, which a model that replaces this one keeps.
+            "tuned_thresholds": tuned,
             "trained": datetime.now(UTC).date().isoformat(),
             "comity": __version__,
         }
-        # Texts in a language that is known already borrow what is known of it.
-        code, lexicon = (parent.pipeline.languages[0].code, parent.pipeline.lexicon) if parent else ("en", english())
-        is_known = lexicon.share_read(corpus) >= _SAME_LANGUAGE
-        code, lexicon = (code, lexicon.with_jargon(corpus)) if is_known else (None, Lexicon.learn(corpus))
-        language = Language(code=code, lexicon=lexicon, scorer=fit.export(), calibration=calibration, decision=decision)
-        pipeline = Pipeline(
-            tokeniser=settings.tokeniser,
-            languages=(language,),
-            by_passage=_reads_passages(settings, decision),
-            rules=parent.pipeline.rules if parent and decision.can_flag else Rules(),
-        )
-        return Model(pipeline, provenance)
-
-    def _adapt(self, settings: TrainingOptions, parent: Model, columns: list[int]) -> Model:
-        """Keep the parent's labels, verdicts and thresholds, so that its clients need no change."""
-        data, weights = widened(parent, self.data, columns, settings.seed)
-        rows, plain = np.arange(len(data)), settings.changed(class_weight="none", undersample=None)
-        task = Fitter(data)._task(plain, rows, rows[:0], threads=1, progress=self.progress)
-        with threadpool_limits(1, "blas"):
-            fit = learner_named(settings.learner).fit(
-                replace(task, weights=(task.weights * weights).astype(np.float32))
-            )
-        calibration = replace(Calibration.plain(False, len(data.labels)), implications=parent.calibration.implications)
-        return self._assemble(settings, fit, calibration, parent.decision)
 
     def _folds(self, settings: TrainingOptions) -> list[tuple[NDArray, NDArray]]:
         if self._rarest < 2 or len(self.data.labels) < 2:
@@ -182,6 +181,7 @@ class Fitter:
         weights = weights * data.weights[train, None]
         # A few dozen texts share too few words for a minimum to leave any.
         features = settings.features if len(data) >= 100 else replace(settings.features, min_df=1)
+        parent = settings.start_from
         return Task(
             texts=self.texts,
             train=train,
@@ -192,8 +192,7 @@ class Fitter:
             params=settings.params,
             tokeniser=settings.tokeniser,
             feature_settings=features,
-            start_from=settings.start_from,
-            start_outputs=start_outputs(settings.start_from, data) if settings.start_from else (),
+            start_from=parent and self._starts.get(parent, lambda: starting_network(parent, data)),
             passages_by=data.decision if _reads_passages(settings, data.decision) else None,
             seed=settings.seed,
             threads=threads,

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from comity.features.options import FeatureOptions
 from comity.features.selection import Counts, Features, counting_settings
 from comity.model.decision import Decision
-from comity.model.model import Model
 from comity.model.scorers.base import Scorer
+from comity.model.scorers.network import NetworkScorer
 from comity.progress import Progress, silent
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
@@ -59,14 +59,6 @@ class Texts:
         return self._features.get((tokeniser, settings, train.tobytes(), held_out.tobytes()), make)
 
 
-class Start(NamedTuple):
-    """The output of a parent model that a new output begins as, with a scale and a shift."""
-
-    output: int
-    scale: float
-    shift: float
-
-
 @dataclass(frozen=True, kw_only=True)
 class Task:
     """One fit. `targets` and `weights` have a row per `train` row and a column per output.
@@ -83,8 +75,8 @@ class Task:
     params: dict[str, Any]
     tokeniser: Tokeniser = Tokeniser()
     feature_settings: FeatureOptions = FeatureOptions()
-    start_from: Model | None = None
-    start_outputs: tuple[Start, ...] = ()
+    start_from: NetworkScorer | None = None
+    """It has this task's outputs."""
     passages_by: Decision | None = None
     """For a model that takes a text's worst passage, the decision that says which is worst."""
     seed: int = 0

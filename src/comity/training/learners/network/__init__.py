@@ -1,10 +1,11 @@
 """A small recurrent network, trained on the CPU from scratch or from another model."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.keys import find_all, new_table
-from comity.errors import SettingsError
+from comity.compiled.keys import find_all
 from comity.model.decision import ClassDecision, Decision
 from comity.model.scorers.network import NetworkScorer, Weights
 from comity.text.corpus import Corpus
@@ -16,37 +17,40 @@ _MAX_WORDS = 100_000
 
 
 def fit(task: Task) -> Fit:
-    random, params = np.random.default_rng(task.seed), task.params
+    random, start = np.random.default_rng(task.seed), task.start_from
     corpus = task.texts.corpus(task.tokeniser, by_passage=task.passages_by is not None)
-    words = common_words(corpus.take(task.train), _MAX_WORDS)
-    if task.start_from is None:
-        weights, by_character = random_weights(len(words.keys), task.targets.shape[1], random, sizes=Sizes()), True
+    words, by_character = common_words(corpus.take(task.train)), start is None or start.by_character
+    if start is None:
+        weights = random_weights(len(words.keys), task.targets.shape[1], random, sizes=Sizes())
     else:
-        words, weights, by_character = _inherited(task, words)
-    batch_size = int(np.clip(len(task.train) // 100, 16, 256))
-    schedule = Schedule(
-        # A small file needs more passes to get enough steps.
-        epochs=max(params["epochs"], min(params["epochs"] * 60 * batch_size / len(task.train), 20)),
-        batch_size=batch_size,
-        learning_rate=params["learning_rate"],
-        vector_rate=params["vector_rate"],
-        dropout=params["dropout"],
-        word_dropout=params["word_dropout"],
-    )
-    trainer = Trainer(weights, words, corpus, _harm(task.passages_by), by_character=by_character)
+        words, weights = extended(start, words)
+    trainer = Trainer(weights, words, corpus, harm_weights(task.passages_by), by_character=by_character)
     trainer.fit(
         task.train,
         task.targets,
         task.weights,
         softmax=task.softmax,
-        schedule=schedule,
+        schedule=schedule_for(task.params, len(task.train)),
         random=random,
         progress=task.progress,
     )
     return Fit(trainer.margins(task.held_out), lambda: NetworkScorer(words, weights.quantised(), by_character))
 
 
-def _harm(decision: Decision | None) -> NDArray | None:
+def schedule_for(params: dict[str, Any], rows: int) -> Schedule:
+    batch_size = int(np.clip(rows // 100, 16, 256))
+    return Schedule(
+        # A small file needs more passes to get enough steps.
+        epochs=max(params["epochs"], min(params["epochs"] * 60 * batch_size / rows, 20)),
+        batch_size=batch_size,
+        learning_rate=params["learning_rate"],
+        vector_rate=params["vector_rate"],
+        dropout=params["dropout"],
+        word_dropout=params["word_dropout"],
+    )
+
+
+def harm_weights(decision: Decision | None) -> NDArray | None:
     """For classes, the weights by which the outputs add up to the others' lead over the harmless one."""
     if not isinstance(decision, ClassDecision):
         return None
@@ -55,27 +59,20 @@ def _harm(decision: Decision | None) -> NDArray | None:
     return harm[1:] if len(harm) == 2 else harm
 
 
-def common_words(corpus: Corpus, most: int) -> Spellings:
+def common_words(corpus: Corpus, most: int = _MAX_WORDS) -> Spellings:
     """Words that occur twice or more, commonest first."""
     counts = corpus.word_counts()
     return corpus.words.take(np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts >= 2), most)])
 
 
-def _inherited(task: Task, words: Spellings) -> tuple[Spellings, Weights, bool]:
-    """The parent's network, with a row for each of the user's new words and an output for each label."""
-    assert task.start_from is not None
-    parent = task.start_from.scorer
-    if not isinstance(parent, NetworkScorer):
-        raise SettingsError(f"Only a network can be adapted, and that model is {parent.kind}. Start from 'default'.")
-    weights = parent.weights.dequantised()
-    new = words.take(np.flatnonzero(find_all(new_table(parent.words.keys), words.keys) < 0))
-    sources, factors, shifts = (np.array(column) for column in zip(*task.start_outputs, strict=True))
-    weights = weights._replace(
-        word_vectors=np.pad(weights.word_vectors, ((0, len(new.keys)), (0, 0))),
-        output_weights=np.ascontiguousarray(weights.output_weights[:, sources] * factors, np.float32),
-        output_bias=(weights.output_bias[sources] * factors + shifts).astype(np.float32),
+def extended(network: NetworkScorer, words: Spellings) -> tuple[Spellings, Weights]:
+    """A network's words and weights to train on, with a blank row for each of these words that it lacks."""
+    new, weights = (
+        words.take(np.flatnonzero(find_all(network.word_table, words.keys) < 0)),
+        network.weights.dequantised(),
     )
-    return Spellings.concatenate([parent.words, new]), weights, parent.by_character
+    word_vectors = np.pad(weights.word_vectors, ((0, len(new.keys)), (0, 0)))
+    return Spellings.concatenate([network.words, new]), weights._replace(word_vectors=word_vectors)
 
 
 LEARNER = Learner(

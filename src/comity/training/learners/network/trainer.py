@@ -42,6 +42,7 @@ class Schedule:
     """Share of channels hidden from the head."""
     word_dropout: float
     """A word seen n times is read by its subwords alone with chance d / (d + sqrt(n))."""
+    trains_subwords: bool = True
 
 
 class Pass(NamedTuple):
@@ -83,6 +84,10 @@ def random_weights(words: int, outputs: int, random: np.random.Generator, *, siz
     )
 
 
+def scores_of(margins: NDArray, *, softmax: bool) -> NDArray:
+    return special.softmax(margins, axis=1) if softmax else special.expit(margins)
+
+
 class Trainer:
     """Trains `weights` in place on one corpus. Words outside `vocabulary` are read by their subwords.
 
@@ -100,7 +105,7 @@ class Trainer:
         by_character: bool = True,
     ) -> None:
         corpus = joined(corpus, vocabulary)
-        self.weights, self.corpus, self._harm = weights, corpus, harm
+        self.weights, self.vocabulary, self.corpus, self._harm = weights, vocabulary, corpus, harm
         self._own_rows = find_all(new_table(vocabulary.keys), corpus.words.keys)
         self._buckets, self._bucket_bounds = subwords_of(corpus.words, len(weights.subword_vectors), by_character)
         self._slots = np.zeros(max(len(self._own_rows), len(weights.subword_vectors)), np.int32)
@@ -194,13 +199,20 @@ class Trainer:
         softmax: bool,
         schedule: Schedule,
         random: np.random.Generator,
+        inertia: NDArray | None = None,
         progress: Progress = silent,
     ) -> None:
-        """Minimise weighted cross-entropy. `targets` and `row_weights` line up with `rows`."""
+        """Minimise weighted cross-entropy. `targets` and `row_weights` line up with `rows`.
+
+        A word's first step is of full size however slight its gradient, unless the word has `inertia`: the squared
+        gradient that it is taken to have had before.
+        """
         weights, channels = self.weights, len(self.weights.hidden_weights)
         counts = self.corpus.take(rows).word_counts()
         chances = schedule.word_dropout / (schedule.word_dropout + np.sqrt(counts + 1e-9))
         energies = [np.zeros(len(table), np.float32) for table in weights.tables]
+        if inertia is not None:
+            energies[0] += inertia / schedule.batch_size**2
         moments = [np.zeros((2, array.size), np.float32) for array in weights.layers]
         order = np.concatenate([random.permutation(len(rows)) for _ in range(int(np.ceil(schedule.epochs)))])
         order, done = order[: int(schedule.epochs * len(rows))], 0
@@ -210,16 +222,15 @@ class Trainer:
                 1 - schedule.dropout
             )
             run = self.forward(batch, lambda words: random.random(len(words)) < chances[words], kept)
-            scores = special.softmax(run.margins, axis=1) if softmax else special.expit(run.margins)
+            scores = scores_of(run.margins, softmax=softmax)
             gradients, buckets = self.backward(
                 run, (scores - targets[chosen]) * row_weights[chosen] / schedule.batch_size
             )
 
             share = done / len(order)
             pace = min(share / 0.03, (1 - share) / 0.97 + 0.01)
-            for table, energy, used, gradient in zip(
-                weights.tables, energies, (run.own_rows, buckets), gradients.tables, strict=True
-            ):
+            steps = list(zip(weights.tables, energies, (run.own_rows, buckets), gradients.tables, strict=True))
+            for table, energy, used, gradient in steps if schedule.trains_subwords else steps[:1]:
                 kernels.step_rows(table, energy, used, gradient, pace * schedule.vector_rate, VECTOR_LIMIT)
             for array, gradient, moment in zip(weights.layers, gradients.layers, moments, strict=True):
                 kernels.step_adam(array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step)
