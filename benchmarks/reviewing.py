@@ -113,10 +113,8 @@ def million():
         pd.DataFrame({"text": [f"{tweets[row % len(tweets)]} {row}" for row in range(10**6)]}).to_parquet(file)
         comity.load().save(model)
         started = time.perf_counter()
-        with serving(*COMITY, "review", file, "--feedback", feedback, "-m", model, "--review-key", KEY, "--port") as (
-            port,
-            _,
-        ):
+        command = *COMITY, "review", file, "--feedback", feedback, "--model", model, "--review-key", KEY, "--port"
+        with serving(*command) as (port, worker):
             seconds = time.perf_counter() - started
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             page.goto(f"http://127.0.0.1:{port}/review#key={KEY}")
@@ -127,10 +125,12 @@ def million():
                 page.wait_for_selector("body[aria-busy=false]")
                 page.click(f"#orders [value={order}]")
                 page.wait_for_selector("body[aria-busy=false] #item")
+                spent = sum(worker.cpu_times()[:2])
                 waits = [page.evaluate(PRESS, "h") for _ in range(100)]
+                work = {"server's processor ms": 1e3 * (sum(worker.cpu_times()[:2]) - spent) / len(waits)}
                 for place, times in (("in Chromium", waits), ("over HTTP", _round_trips(port, order))):
                     spread = {f"p{share}, ms": np.percentile(times, share) for share in (50, 95, 99)}
-                    rows.append({"order": name, "measured": place} | spread)
+                    rows.append({"order": name, "measured": place} | spread | work)
             assert page.inner_text("#waiting") == "999,500 waiting"
         cost = f"{seconds:.0f} s and {feedback.stat().st_size / 2**20:.0f} MB"
         show(f"From a key press to the next text on screen, among a million that took {cost} to queue", rows)

@@ -7,7 +7,6 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +126,6 @@ def _train(feedback: str, source: str, report: Path, parent: str) -> None:
         result = retrain(read_dataset(feedback), load(source), unlabelled=ordinary)
         result.model.save(report.with_suffix(".comity"))
         run = {"state": "done", "parent": parent, "is_worse": result.is_worse, "sentences": result.sentences()}
-        run |= {"before": asdict(result.before), "after": asdict(result.after)}
     except (ComityError, OSError) as error:
         run = {"state": "failed", "error": str(error)}
     write_file(report, json.dumps(run))
