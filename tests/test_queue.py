@@ -277,6 +277,13 @@ def test_live_texts_are_bounded_in_number_and_age(store, queue, load, model, mon
     assert not any(text.encode() in store.path.read_bytes() for text in erased)
 
 
+def test_a_flood_is_stored_a_little_at_a_time_and_the_rest_is_counted(queue, model):
+    intake, texts = Intake(queue, 10_000, 7), [f"{RUDE} {number}" for number in range(6000)]
+    intake.offer_many(model, texts * 2, model.check_many(texts * 2), 0)
+    assert (intake.flush(), queue.waiting()) == (1000, 500)
+    assert (intake.flush(everything=True), queue.waiting()) == (0, 5000)
+
+
 def test_deleting_erases_a_text_from_the_queue_too(store, load):
     load([RUDE])
     store.delete([store.correct(RUDE, {"toxicity": 1})[1].comment])

@@ -1,10 +1,10 @@
-"""Live texts into the queue. Scoring only puts them on a list, which `flush` ranks and stores in one go."""
+"""Live texts into the queue. Scoring only puts them on a list, which `flush` ranks and stores each second."""
 
 import itertools
 import operator
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,9 @@ from comity.model.verdict import Verdict, Verdicts
 from comity.review.queue import Entry, Queue, shortened
 from comity.review.ranking import Ranks, rank
 
+Ranked = tuple[Model, Sequence[str | None], Ranks]
+# Storing a text costs as much as answering its request, so a flood is stored over several seconds, worst first.
+_STORED_AT_ONCE, _MAX_UNSTORED = 500, 5000
 _MAX_PENDING_BYTES = 64 * 2**20
 _BYTES_PER_VERDICT = 700
 _MEMORY_SECONDS = 60
@@ -27,8 +30,9 @@ class Intake:
         self._singles: deque[tuple[Model, str, Verdict]] = deque()
         self._batches: deque[tuple[Model, Sequence[str | None], Verdicts]] = deque()
         self._room, self._missed = _MAX_PENDING_BYTES, 0
-        # Hashes of what was lately queued, so that a flood of copies costs no writes.
-        self._queued: set[int] = set()
+        self._unstored: list[Entry] = []
+        # Hashes of recent texts, so that copies cost no writes.
+        self._admitted: set[int] = set()
         self._forget_at = 0.0
 
     def offer(self, model: Model, text: str, verdict: Verdict) -> None:
@@ -46,26 +50,36 @@ class Intake:
         else:
             self._missed += len(texts) - verdicts.flagged.count(False)
 
-    def flush(self) -> int:
-        """Return how many texts have found no room since the last call."""
-        singles, batches = _drained(self._singles), _drained(self._batches)
+    def flush(self, *, everything: bool = False) -> int:
+        """Store the most urgent of what was offered. Return how many texts have found no room since the last call."""
+        offers = _drained(self._singles), _drained(self._batches)
         missed, self._missed, self._room = self._missed, 0, _MAX_PENDING_BYTES
-        if not (singles or batches):
-            return missed
+        if any(offers):
+            missed += self._admit(itertools.chain(_ranked_singles(offers[0]), _ranked_batches(offers[1])))
+        if due := self._unstored[: None if everything else _STORED_AT_ONCE]:
+            missed += self._queue.add_live(due, self._seconds, self._limit)
+            del self._unstored[: len(due)]
+        return missed
+
+    def _admit(self, ranked: Iterable[Ranked]) -> int:
         if (now := time.monotonic()) > self._forget_at:
-            self._queued, self._forget_at = set(), now + _MEMORY_SECONDS
-        least, entries = self._queue.urgency_to_beat(self._limit), {}
-        for model, texts, ranks in itertools.chain(_ranked_singles(singles), _ranked_batches(batches)):
+            self._admitted, self._forget_at = set(), now + _MEMORY_SECONDS
+        entries, admitted, missed = self._unstored, self._admitted, 0
+        least = self._queue.urgency_to_beat(self._limit)
+        if len(entries) >= _MAX_UNSTORED - _STORED_AT_ONCE:
+            least = max(least, entries[-1].urgency)
+        for model, texts, ranks in ranked:
             is_wanted = ranks.needs_a_person
             rows = np.flatnonzero(is_wanted & (ranks.urgency > least))
             missed += int(is_wanted.sum()) - len(rows)
             for row in rows.tolist():
-                if (text := texts[row]) and hash(text) not in self._queued and not text.isspace():
-                    entries[text] = Entry(shortened(model, text), ranks.urgency.item(row), ranks.doubt.item(row))
-        kept = sorted(entries.values(), key=lambda entry: -entry.urgency)[: self._limit]
-        evicted = self._queue.add_live(kept, self._seconds, self._limit) if kept else 0
-        self._queued.update(hash(entry.text) for entry in kept)
-        return missed + len(entries) - len(kept) + evicted
+                if (text := texts[row]) and hash(text) not in admitted and not text.isspace():
+                    admitted.add(hash(text))
+                    entries.append(Entry(shortened(model, text), ranks.urgency.item(row), ranks.doubt.item(row)))
+        entries.sort(key=operator.attrgetter("urgency"), reverse=True)
+        missed += len(entries[_MAX_UNSTORED:])
+        del entries[_MAX_UNSTORED:]
+        return missed
 
 
 def _drained(pending: deque) -> list[Any]:
@@ -78,7 +92,7 @@ def _by_model(offers: list[Any]) -> Iterator[tuple[Any, ...]]:
         yield model, *list(zip(*group, strict=True))[1:]
 
 
-def _ranked_singles(offers: list[Any]) -> Iterator[tuple[Model, Sequence[str | None], Ranks]]:
+def _ranked_singles(offers: list[Any]) -> Iterator[Ranked]:
     for model, texts, verdicts in _by_model(offers):
         numbers = {language.code: number for number, language in enumerate(model.pipeline.languages)}
         scores = np.fromiter(itertools.chain.from_iterable([each.scores.values() for each in verdicts]), np.float32)
@@ -87,7 +101,7 @@ def _ranked_singles(offers: list[Any]) -> Iterator[tuple[Model, Sequence[str | N
         yield model, texts, rank(model, scores.reshape(len(texts), -1), is_flagged, languages)
 
 
-def _ranked_batches(offers: list[Any]) -> Iterator[tuple[Model, Sequence[str | None], Ranks]]:
+def _ranked_batches(offers: list[Any]) -> Iterator[Ranked]:
     for model, lists, verdicts in _by_model(offers):
         scores = np.concatenate([each.scores for each in verdicts])
         is_flagged = np.concatenate([each.decision.is_harmful(each.choices) for each in verdicts])

@@ -131,14 +131,14 @@ class Service:
         for pool in (self._large, self._writing, self._tidying):
             pool.shutdown()
         if self.desk:
-            self._tidy(self.desk)
+            self._tidy(self.desk, is_last=True)
             self.desk.close()
 
-    def _tidy(self, desk: Desk) -> None:
+    def _tidy(self, desk: Desk, is_last: bool = False) -> None:
         try:
             desk.tidy(self.live.served.model if self.intake else None)
             if self.intake:
-                self.metrics.unqueued.inc(self.intake.flush())
+                self.metrics.unqueued.inc(self.intake.flush(everything=is_last))
         except Exception as error:  # the next round may do better
             _log_failure(error, "the queue")
 
