@@ -57,7 +57,8 @@ class Marks(NamedTuple):
 
     def objections(self, before: "Marks") -> Iterator[str]:
         if _is_beyond_chance(lost=before.is_right & ~self.is_right, won=self.is_right & ~before.is_right):
-            yield f"It gets fewer held-out labels right: {self.is_right.mean():.0%} against {before.is_right.mean():.0%}."
+            new, old = self.is_right.mean(), before.is_right.mean()
+            yield f"It gets fewer held-out labels right: {new:.0%} against {old:.0%}."
         elif self.auc is not None and before.auc is not None:
             # DeLong's standard error, for the difference of two areas on the same rows.
             changes = [new - old for new, old in zip(self._placements(), before._placements(), strict=True)]

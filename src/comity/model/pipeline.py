@@ -93,7 +93,7 @@ class Pipeline:
         return replace(self, languages=tuple(language.deciding(own) for language, own in pairs), rules=rules)
 
     def read(self, texts: Packed, *, judge: bool = True, language: Hint = None) -> Reading:
-        """`language` replaces the rules' hint. Without `judge`, what is not read is taken to be in the first language."""
+        """`language` replaces the rules' hint. Without `judge`, what is not read goes to the first language."""
         costs = self._costs if language is None else self._costs_of(codes(language))
         parsed, identified = self._parse(texts, costs, judge)
         if self.by_passage:

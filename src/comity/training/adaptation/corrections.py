@@ -55,6 +55,10 @@ def _is_right(verdicts: Verdicts, targets: NDArray) -> NDArray:
     return ((verdicts.decision.predicted(verdicts.choices) == (targets >= 0.5)) | np.isnan(targets)).all(axis=1)
 
 
+def _cut(pull: NDArray, opposite: NDArray) -> NDArray:
+    return np.minimum((opposite + _NET_PULL) / pull, 1)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Corrections:
     """Rows for the language at `number` among the parent's, in its labels. Calibration and thresholds are kept."""
@@ -147,10 +151,10 @@ class Corrections:
         return float(np.interp(confirmed, [0.2, 0.4], [0, 1]))
 
     def _confirmed_text(self) -> list[str]:
-        """What of the user's own writing no label disputes. It holds the community's everyday words in place."""
-        worst = self._verdicts.worst_passages or self.data.texts
+        """The user's texts, less the passages that labels dispute. They hold the community's everyday words in place."""
+        worst = self._verdicts.worst_passages or [None] * len(self.data)
         rows = zip(self.data.texts, worst, self._is_right, strict=True)
-        return [text if is_right else text.replace(passage or text, " ") for text, passage, is_right in rows]
+        return [text if is_right or not passage else text.replace(passage, " ") for text, passage, is_right in rows]
 
     def _start(self, texts: list[str]) -> tuple[Trainer, NDArray]:
         """A trainer whose margins are the parent's calibrated logits, and its scores of the texts."""
@@ -179,11 +183,13 @@ class Corrections:
     def _balance(self, pulls: NDArray) -> NDArray:
         """A factor for each cell, which cuts each label's stronger side down to about the pull of its weaker."""
         is_given = ~np.isnan(self._given)
-        up, down = ((side * pulls * is_given).clip(0).sum(axis=0) + 1e-9 for side in (1, -1))
-        for_up, for_down = np.minimum((down + _NET_PULL) / up, 1), np.minimum((up + _NET_PULL) / down, 1)
-        if self._is_softmax:
-            return self._given @ for_up[:, None]
-        factors = np.where(pulls > 0, for_up, for_down)
+        gains, losses = ((side * pulls * is_given).clip(0) + 1e-9 for side in (1, -1))
+        if self._is_softmax:  # each pair of classes has two sides
+            to, away = (side / side.sum(axis=1, keepdims=True) for side in (gains, losses))
+            flows = to.T @ losses
+            return ((to @ _cut(flows, flows.T)) * away).sum(axis=1, keepdims=True)
+        up, down = gains.sum(axis=0), losses.sum(axis=0)
+        factors = np.where(pulls > 0, _cut(up, down), _cut(down, up))
         return np.where(is_given, factors, factors.mean(axis=1, keepdims=True, where=is_given))
 
     def _fit(

@@ -37,6 +37,8 @@ def shared_targets(decision: Decision, data: Dataset) -> NDArray | None:
         names, unknown = [decision.aliases.get(label, label) for label in data.labels], 0.0
     elif (labelled := data.as_labels()) is not None:
         given, names, unknown = labelled.outputs, list(labelled.labels), np.nan
+    elif data.labels in (("1",), (data.harmless,)):  # a column of one value, such as removals give
+        given, names, unknown = data.outputs * (data.harmless is None), [data.label_name], np.nan
     else:
         return None
     found = [find_column(decision.labels, name) for name in names]
