@@ -13,7 +13,7 @@ _WORD_LISTS = ["seed names", "seed slang"]
 
 def sample(code: str) -> dict[str, list[str]]:
     """The checks take in the recipe's development rows, which in English are enough by themselves."""
-    rehearsed, checked_percent = (6000, 7) if code == "en" else (1000, 20)
+    rehearsed, checked_percent = (6000, 7) if code == "en" else (700, 20)
     rows = seed_rows(code).drop_duplicates("text")
     rows = rows[~rows.source.isin(_WORD_LISTS)]
     is_checked = split_by_text(rows.text, dev=checked_percent, test=0) == "dev"

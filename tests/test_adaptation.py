@@ -11,7 +11,8 @@ from sklearn.metrics import roc_auc_score
 
 import comity
 from comity.experiment.checkup import Marks
-from comity.experiment.succession import install, previous_path, retrain, roll_back
+from comity.experiment.succession import retrain
+from comity.model.installing import install, previous_path, roll_back
 from comity.training.adaptation.rehearsal import sentences_for
 
 RUSSIAN = ["спасибо за помощь друг", "ты полный дурак"]

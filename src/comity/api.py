@@ -18,8 +18,9 @@ from comity.experiment.breakdowns import IDENTITY_TERMS
 from comity.experiment.comparison import SearchOptions
 from comity.experiment.evaluation import Evaluation
 from comity.experiment.holdout import Training
-from comity.experiment.succession import Succession, install, installed
+from comity.experiment.succession import Succession
 from comity.files.locations import in_store, refuse_overwriting
+from comity.model.installing import install, installed, ruled_as
 from comity.model.model import Model, load
 from comity.progress import Progress, silent
 from comity.report.censor import Censor
@@ -62,6 +63,9 @@ def train(
     reading, settings = _divided(options)
     dataset = _dataset(data, labels, reading, sample=sample, seed=settings.get("seed", 0))
     overrides = Overrides.of(**settings)
+    current = installed(output) if overrides.start_from and output is not None else None
+    if overrides.start_from and current:
+        overrides = replace(overrides, start_from=ruled_as(overrides.start_from, current))
     if unlabelled is not None:
         if not overrides.start_from:
             raise SettingsError("Unlabelled texts are only for adapting a model: pass --start-from too.")
@@ -79,29 +83,18 @@ def train(
         progress=progress,
     )
     if overrides.start_from:
-        result = _succeeded(result, dataset, overrides.start_from, output, force=force, threads=threads)
-    elif output is not None:
-        result.model.save(output)
+        succession = Succession.of(result, dataset, parent=overrides.start_from, current=current, threads=threads)
+        result = replace(result, model=succession.model, notes=succession.notes, succession=succession)
+        if current and succession.is_worse and not force:
+            raise WorseModelError(
+                f"{output} is unchanged, because the new model is worse. {' '.join(succession.objections)} "
+                "Save it under another name to try it, or pass --force.",
+                result,
+            )
+    if output is not None:
+        (install if overrides.start_from else Model.save)(result.model, output)
     if journal and result.comparison and result.comparison.is_complete:
         shutil.rmtree(journal)
-    return result
-
-
-def _succeeded(
-    result: Training, data: Dataset, parent: Model, output: PathLike | None, *, force: bool, threads: int | None
-) -> Training:
-    current = None if output is None else installed(output)
-    succession = Succession.of(result, data, parent=parent, current=current, threads=threads)
-    result = replace(result, model=succession.model, succession=succession)
-    if current and succession.is_worse and not force:
-        error = WorseModelError(
-            f"{output} is unchanged, because the new model is worse. {' '.join(succession.objections)} "
-            "Save it under another name to try it, or pass --force."
-        )
-        error.training = result
-        raise error
-    if output is not None:
-        install(result.model, output)
     return result
 
 

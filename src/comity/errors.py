@@ -24,8 +24,10 @@ class ModelFileError(ComityError, ValueError):
 class WorseModelError(ComityError):
     """An adapted model was not saved, because it is worse than the one that it would replace."""
 
-    training: Any
-    """What `train` would have returned."""
+    def __init__(self, message: str, training: Any = None) -> None:
+        """`training` is what `train` would have returned."""
+        super().__init__(message)
+        self.training = training
 
 
 class MissingExtraError(ComityError, ImportError):

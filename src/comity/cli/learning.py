@@ -88,7 +88,7 @@ def train(
       comity train feedback.db --start-from default --output live.comity
     """
     from comity import api
-    from comity.experiment.succession import previous_path
+    from comity.model.installing import previous_path
 
     options.refuse_data_name(output)
     keywords = settings.keywords()
@@ -117,7 +117,7 @@ def rollback(
     Example:
       comity rollback live.comity
     """
-    from comity.experiment.succession import previous_path, roll_back
+    from comity.model.installing import previous_path, roll_back
 
     roll_back(file)
     say(f"Rolled back {file}. The model that it held is now {previous_path(file)}.")

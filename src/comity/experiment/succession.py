@@ -1,23 +1,18 @@
-"""Whether an adapted model should take another's place; putting it there, and rolling back."""
+"""Whether an adapted model should take another's place."""
 
-import os
-import shutil
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 from comity.datasets.dataset import Dataset
-from comity.errors import ModelFileError
 from comity.experiment import holdout
 from comity.experiment.checkup import Figures, Marks, Ordinary, figures, losses
 from comity.experiment.tables import Table
-from comity.files.atomic import replacing
-from comity.model.model import Model, load
-from comity.model.rules import Rules
+from comity.model.installing import ruled_as
+from comity.model.model import Model
 from comity.progress import Progress, silent
 from comity.training.options import Overrides
 
-PathLike = str | os.PathLike[str]
+_ON_MISTAKES = "Most of these labels are the parent's mistakes, so figures on them are far below those on other text."
 _TITLES = {
     "right": "held-out labels right",
     "auc": "ROC AUC on them",
@@ -63,6 +58,7 @@ class Succession:
         if marks and (earlier := rivals_marks or parents_marks):
             objections += marks.objections(earlier)
         is_parent = figures(None, rivals_flags) == figures(None, parents_flags)
+        are_mistakes = parents_marks is not None and parents_marks.is_right.mean() < 0.5
         return cls(
             model=model,
             before=figures(parents_marks, parents_flags),
@@ -70,7 +66,7 @@ class Succession:
             after=figures(marks, flags),
             held_out=len(rows or ()),
             objections=objections,
-            notes=training.notes,
+            notes=training.notes + [_ON_MISTAKES] * are_mistakes,
         )
 
     @property
@@ -118,58 +114,3 @@ def retrain(
     data = replace(data, unlabelled=(*data.unlabelled, *unlabelled))
     training = holdout.train(data, Overrides.of(start_from=parent), threads=threads, progress=progress)
     return Succession.of(training, data, parent=parent, current=parent, threads=threads)
-
-
-def ruled_as(model: Model, current: Model) -> Model:
-    """A model under another's word lists and hint, and the thresholds that an operator may have set."""
-    rules = model.pipeline.rules if current.pipeline.rules == Rules() else current.pipeline.rules
-    hint = tuple(code for code in rules.languages if code in model.languages)
-    rules = replace(rules, block=rules.block if model.decision.can_flag else (), languages=hint)
-    decisions = [language.decision for language in model.pipeline.languages]
-    if (tuned := current.provenance.get("tuned_thresholds")) is not None:
-        chosen = {label: value for label, value in current.thresholds.items() if value != tuned.get(label)}
-        chosen = {label: value for label, value in chosen.items() if label in model.labels}
-        decisions = [decision.with_thresholds(chosen) for decision in decisions]
-    elif _task_of(model) == _task_of(current):
-        by_code = {language.code: language.decision for language in current.pipeline.languages}
-        decisions = [by_code.get(language.code, current.decision) for language in model.pipeline.languages]
-    return replace(model, pipeline=model.pipeline.ruled(rules, decisions))
-
-
-def _task_of(model: Model) -> tuple[object, ...]:
-    return model.decision.kind, model.labels, model.decision.label_values, model.decision.harmless_label
-
-
-def installed(path: PathLike) -> Model | None:
-    """The model in a file, if there is one."""
-    try:
-        return load(Path(path))
-    except ModelFileError:
-        return None
-
-
-def previous_path(path: PathLike) -> Path:
-    """Where `install` keeps the model that it replaced."""
-    return Path(f"{path}.previous")
-
-
-def install(model: Model, path: PathLike) -> Model:
-    """Save a model under the rules of the one in that file, which is kept. Returns what was saved."""
-    if (current := installed(path)) is None:
-        model.save(path)
-        return model
-    model = ruled_as(model, current)
-    # Both are on the disk before either takes its name, so a full disk loses neither.
-    with replacing(path) as new, replacing(previous_path(path)) as old:
-        model.save(new)
-        shutil.copy(path, old)
-    return model
-
-
-def roll_back(path: PathLike) -> Model:
-    """Swap a model with the one that it replaced, keeping today's rules. Doing it again swaps them back."""
-    if not previous_path(path).is_file():
-        raise ModelFileError(
-            f"{path} has no previous model. `comity train --start-from` keeps one when it replaces a file."
-        )
-    return install(load(previous_path(path)), path)
