@@ -9,12 +9,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from conftest import GREEK, ROOT, TEXTS, trained
+from conftest import GREEK, LABELS, ROOT, TEXTS, trained
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import comity
 from comity.errors import DataError
+from comity.experiment.succession import retrain
 from comity.files.formats import ReadOptions
 from comity.review import queue as queue_module
 from comity.review import schema
@@ -234,6 +235,17 @@ def test_the_random_share_does_not_depend_on_the_scores(store, queue, load, mode
     assert fair == set(sorted(set(TEXTS), key=lot_of)[: len(fair)])
     load([f"More {number}" for number in range(500)])
     assert (queue.clear() > 500, sample(), queue.waiting()) == (True, fair, 0)
+
+
+def test_retraining_holds_out_the_random_share(store, queue, load, model):
+    load(TEXTS)
+    for _ in range(100):
+        text = queue.take(model, "ann", "useful").text
+        store.correct(text, {"toxicity": LABELS[TEXTS.index(text)] == "rude"})
+    data = comity.read_dataset(store.path)
+    result = retrain(data, model, unlabelled=queue.sample(300))
+    assert 20 < result.held_out == data.per_row.is_random.sum()
+    assert "drawn at random" in " ".join(result.sentences())
 
 
 def test_a_new_model_ranks_the_queue_anew(queue, load, model):

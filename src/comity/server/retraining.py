@@ -12,6 +12,7 @@ from typing import Any
 
 from comity.errors import ComityError
 from comity.files.atomic import write_file
+from comity.model.installing import install, previous_path, roll_back
 from comity.model.model import load
 from comity.server.live import LiveModel
 from comity.server.options import ServerOptions
@@ -28,8 +29,6 @@ class Retraining:
 
     def status(self) -> dict[str, Any]:
         """`run.state` is idle, running, done or failed."""
-        from comity.experiment.succession import previous_path
-
         self._live.refresh()  # another worker may have just replaced the model
         return {
             "model": self._live.served.model.fingerprint,
@@ -49,8 +48,6 @@ class Retraining:
         threading.Thread(target=self._watch, args=(process,), daemon=True).start()
 
     def apply(self, replaced: str) -> None:
-        from comity.experiment.succession import install
-
         with self._replacing(replaced):
             run = self._run()
             if run["state"] != "done" or run["is_worse"]:
@@ -62,8 +59,6 @@ class Retraining:
             self._report.unlink(missing_ok=True)
 
     def roll_back(self, replaced: str) -> None:
-        from comity.experiment.succession import previous_path, roll_back
-
         with self._replacing(replaced):
             if not previous_path(self._file).is_file():
                 raise Refusal(409, "There is no previous model to go back to.", "NOTHING_TO_APPLY")
