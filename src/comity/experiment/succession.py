@@ -58,7 +58,7 @@ class Succession:
         if marks and (earlier := rivals_marks or parents_marks):
             objections += marks.objections(earlier)
         is_parent = figures(None, rivals_flags) == figures(None, parents_flags)
-        are_mistakes = parents_marks is not None and parents_marks.is_right.mean() < 0.5
+        are_mistakes = bool(parents_marks and parents_marks.is_right.mean() < 0.5)
         return cls(
             model=model,
             before=figures(parents_marks, parents_flags),

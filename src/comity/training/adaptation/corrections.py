@@ -151,7 +151,7 @@ class Corrections:
         return float(np.interp(confirmed, [0.2, 0.4], [0, 1]))
 
     def _confirmed_text(self) -> list[str]:
-        """The user's texts, less the passages that labels dispute. They hold the community's everyday words in place."""
+        """The community's texts, less the passages that labels dispute. They hold its everyday words in place."""
         worst = self._verdicts.worst_passages or [None] * len(self.data)
         rows = zip(self.data.texts, worst, self._is_right, strict=True)
         return [text if is_right or not passage else text.replace(passage, " ") for text, passage, is_right in rows]
