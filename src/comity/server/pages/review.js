@@ -18,7 +18,7 @@ function setting(kind, name, value) {
 
 const moderator = setting("sessionStorage", "moderator") ?? setting("sessionStorage", "moderator", crypto.getRandomValues(new Uint32Array(3)).join("-"));
 let key = setting("sessionStorage", "key"), order = setting("localStorage", "order") ?? "worst";
-let view = "queue", item = null, served = null, isBusy = false, poll;
+let view = "queue", item = null, served = null, isBusy = false, poll, nextView;
 const done = [];  // what Undo takes back: decisions, which have a token, and skips
 
 const post = (route, body = {}, options = {}) => request(`v1/review/${route}`, { body, key, ...options });
@@ -58,10 +58,15 @@ async function act(...steps) {
     clearTimeout(dimming);
     document.body.classList.remove("slow");
     document.body.ariaBusy = isBusy = false;
+    if (nextView) visit(nextView);
   }
 }
 
-const visit = name => act(() => open(name), VIEWS[name]);
+/** Unlike a decision, which would fall on a text not yet seen, this can wait for its turn. */
+function visit(name) {
+  nextView = isBusy && name;
+  act(() => open(name), VIEWS[name]);
+}
 
 // The queue
 
