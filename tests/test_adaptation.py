@@ -78,6 +78,15 @@ def test_each_bundled_language_learns_from_its_own_rows_alone(model, code):
     assert [new.code for new, old in pairs if new.scorer is not old.scorer] == [code]
 
 
+def test_new_slang_is_learnt_from_long_texts_and_their_other_words_are_not(model):
+    starts = "honestly I think that you are a", "everyone in this lobby knows he is a", "ok so this player is a total"
+    ends = "and that is all there is to it", "since the first round today", "lol", "if you ask me"
+    child = child_of(model, [f"{start} grobnak {end}" for start in starts for end in ends], {"toxicity": [1] * 12})
+    others = ["my brother says the new guy is a grobnak", "honestly I think that you are a star"]
+    slang, kind = (child.score(others) - model.score(others))[:, 0]
+    assert slang > 0.15 > abs(kind)
+
+
 def test_a_model_of_classes_learns_from_one_of_them_and_keeps_its_thresholds(tmp_path):
     parent, texts = bilingual(), [f"ты {word} дурак" for word in ("полный", "глупый", "опять")]
     child_of(parent, texts, ["ok"] * 3).save(tmp_path / "m.comity")

@@ -2,7 +2,7 @@
 
 Taken at face value, mistakes teach a network to invert itself, and removals teach it that everything is toxic. So:
 
-- The parent's scores on ordinary text are rehearsed beside the labels.
+- The parent's scores on ordinary text, and on short pieces of the labelled texts, are rehearsed beside the labels.
 - Labels that raise scores and labels that lower them get about equal say, so their mix moves no threshold.
 - Only word vectors learn, except so far as the labels confirm the parent's verdicts, as a fair sample's would.
 
@@ -11,6 +11,7 @@ The constants were chosen on development rows: `python -m benchmarks.feedback de
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +35,7 @@ _UNLABELLED_SAY = 0.3
 _NET_PULL = 4.0
 """How far one side may outweigh the other, in rows that the parent gets wholly wrong."""
 _REHEARSED, _MOST_PIECES = 6000, 3000
+_BOLDLY_LEARNT = 70
 _INERTIA, _NEW_WORDS_INERTIA = 0.1, 0.001
 
 
@@ -72,7 +74,7 @@ class Corrections:
     def learnt(self) -> Language:
         data, trust, params = self.data, self._trust, self.settings.params
         sentences = rehearsed(self.parent, self.number, data.unlabelled)
-        rehearsal = sentences + spread(pieces(self._confirmed_text()), round(_MOST_PIECES * (1 - trust)))
+        rehearsal = sentences + self._pieces(round(_MOST_PIECES * (1 - trust)))
         trainer, scores = self._start(data.texts + rehearsal)
         targets, weights = self._lessons(scores[: len(data)], unlabelled_say=_UNLABELLED_SAY * trust)
         weights *= self._balance(weights * (targets - scores[: len(data)]))
@@ -87,16 +89,18 @@ class Corrections:
         count = max(_REHEARSED, len(rehearsal), round(2 * len(labelled) * (1 - trust)))
         rows = np.append(labelled, len(data) + np.resize(np.arange(len(rehearsal)), count))
 
+        # Many a correction is one moderator's slip. Their noise adds up, so each of many gets a shorter step.
+        boldness = np.clip(30 * np.sqrt(_BOLDLY_LEARNT / max((~self._is_right).sum(), 1)), 7.5, 30)
         schedule = Schedule(
             epochs=1,
             batch_size=int(np.clip(len(data) // 100, 64, 256)),
             learning_rate=params["learning_rate"] * trust / 2,
-            vector_rate=params["vector_rate"] * np.interp(trust, [0, 1], [30, 7.5]),
+            vector_rate=params["vector_rate"] * np.interp(trust, [0, 1], [boldness, 7.5]),
             dropout=0,
             word_dropout=0,
             trains_subwords=False,
         )
-        # A word that the parent never met can change no verdict that was right for its sake.
+        # A new word has nothing to forget, so it learns at full pace.
         is_new = np.arange(len(trainer.weights.word_vectors)) >= len(self._network.word_keys)
         inertia = np.where(is_new, _NEW_WORDS_INERTIA, _INERTIA)
         return self._fit(trainer, rows, targets[rows], weights[rows], schedule, inertia)
@@ -132,7 +136,7 @@ class Corrections:
 
     @cached_property
     def _verdicts(self) -> Verdicts:
-        return self.parent.check_many(self.data.texts, passages=self.parent.pipeline.by_passage)
+        return self.parent.check_many(self.data.texts)
 
     @cached_property
     def _is_right(self) -> NDArray:
@@ -150,11 +154,15 @@ class Corrections:
         confirmed = min((self._is_right & group & is_fresh).sum() / ((group & is_fresh).sum() + 5) for group in groups)
         return float(np.interp(confirmed, [0.2, 0.4], [0, 1]))
 
-    def _confirmed_text(self) -> list[str]:
-        """The community's texts, less the passages that labels dispute. They hold its everyday words in place."""
-        worst = self._verdicts.worst_passages or [None] * len(self.data)
-        rows = zip(self.data.texts, worst, self._is_right, strict=True)
-        return [text if is_right or not passage else text.replace(passage, " ") for text, passage, is_right in rows]
+    def _pieces(self, most: int) -> list[str]:
+        """In a mistake, a word that the parent never met is the likeliest cause, so it is left free to change."""
+        confirmed, disputed = (
+            pieces(spread(list(compress(self.data.texts, rows)), most)) for rows in (self._is_right, ~self._is_right)
+        )
+        corpus = Corpus.of(disputed, self.settings.tokeniser)
+        is_new = ~np.isin(corpus.words.keys, self._network.word_keys) & (corpus.word_counts() >= 2)
+        new_words = np.diff(np.cumsum(np.append(0, is_new[corpus.ids]))[corpus.rows])
+        return spread([*confirmed, *compress(disputed, new_words == 0)], most)
 
     def _start(self, texts: list[str]) -> tuple[Trainer, NDArray]:
         """A trainer whose margins are the parent's calibrated logits, and its scores of the texts."""

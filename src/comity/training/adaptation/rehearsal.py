@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -14,8 +15,10 @@ from comity.text.corpus import Corpus
 from comity.training.adaptation.outputs import network_of
 
 SENTENCES = Path(__file__).with_name("sentences.json.xz")
-MOST_UNLABELLED = 5000
-_PIECE_WORDS, _PIECES_EACH, _LONE_WORDS = 5, 20, 3000
+_MOST_UNLABELLED = 5000
+_PIECED_CHARACTERS, _LONE_WORDS = 600, 3000
+_PIECE = re.compile(r"(?:(?:[\u3400-\u9fff]{1,2}|[^\s\u3400-\u9fff]+)\s*){1,4}")
+"""Four words. Two Chinese characters count as one."""
 
 
 class Sentences(NamedTuple):
@@ -33,7 +36,7 @@ class Halves(NamedTuple):
 
 def halves(unlabelled: Sequence[str]) -> Halves:
     """Of a sample of the user's texts. Those that are rehearsed would show no drift."""
-    sample = list(dict.fromkeys(spread(unlabelled, MOST_UNLABELLED)))
+    sample = list(dict.fromkeys(spread(unlabelled, _MOST_UNLABELLED)))
     return Halves(sample[::2], sample[1::2])
 
 
@@ -69,12 +72,9 @@ def rehearsed(parent: Model, number: int, unlabelled: Sequence[str]) -> list[str
 
 
 def pieces(texts: list[str]) -> list[str]:
-    """A few words at a time, since a text's score says nothing about any but its worst."""
-    return [
-        " ".join(words[start : start + _PIECE_WORDS])
-        for words in (text.split(None, _PIECE_WORDS * _PIECES_EACH)[: _PIECE_WORDS * _PIECES_EACH] for text in texts)
-        for start in range(0, len(words), _PIECE_WORDS)
-    ]
+    """The longer texts, a few words at a time. They hold a community's everyday words, which comity's texts lack."""
+    found = (_PIECE.findall(text[:_PIECED_CHARACTERS]) for text in texts)
+    return [piece for own in found if len(own) > 2 for piece in own]
 
 
 def spread(texts: Sequence[str], most: int) -> list[str]:
