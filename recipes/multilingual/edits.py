@@ -42,20 +42,6 @@ class Editor:
         place = self.random.choice([0, len(words), self.random.randint(0, len(words))])
         return self._space.join([*words[:place], word, *words[place:]])
 
-    def substitute(self, text: str) -> str | None:
-        """Put any word of the language into a text, for a rude word if it has one."""
-        words = self.split(text)
-        if len(words) < 2:
-            return None
-        place = self.random.choice(self._listed(words) or range(len(words)))
-        words[place] = self._vocabulary[int(len(self._vocabulary) * self.random.random() ** 2)]
-        return self._space.join(words)
-
-    def window(self, text: str) -> str | None:
-        words, size = self.split(text), self.random.randint(2, 9)
-        start = self.random.randrange(max(len(words) - size, 0) + 1)
-        return self._space.join(words[start : start + size]) if len(words) > size else None
-
     def misspell(self, text: str) -> str | None:
         """A rude word if there is one. Others get the same treatment, or any odd spelling would look rude."""
         words, pick = self.split(text), self.random

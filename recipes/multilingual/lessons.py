@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from comity.model.model import Model
 from recipes.corpora import HARMLESS, LABELS
@@ -16,6 +17,7 @@ from recipes.sentences import all_sentences
 from recipes.student import consistent, examples
 
 _SENTENCES_IN_A_POST = 10
+_WORD_DOUBT = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,10 +37,6 @@ class Mix:
     run_on: int = 25_000
     posts: int = 12_000
     strange: int = 30_000
-    taught: int = 2
-    unlisted: float = 0.5
-    wikipedia_chance: float = 3
-    sentence_chance: float = 2
 
 
 def english_examples(rows: pd.DataFrame, english: Model) -> pd.DataFrame:
@@ -68,11 +66,11 @@ def native_examples(rows: pd.DataFrame, taught: pd.DataFrame, mix: Mix) -> pd.Da
     )
 
 
-def taught_examples(taught: pd.DataFrame, mix: Mix) -> pd.DataFrame:
-    """Those that have only the teacher's labels. The lists leave out no common word that is plainly rude."""
-    taught = taught[taught.source != "real"]
-    taught = taught.assign(**taught[LABELS].mul(np.where(taught.source == "word", mix.unlisted, 1), axis=0))
-    return pd.concat([taught] * mix.taught)
+def taught_examples(taught: pd.DataFrame) -> pd.DataFrame:
+    """Those that have only the teacher's labels. It met few plain words alone, so it is too ready to suspect one."""
+    taught = taught[taught.source.isin(["word", "sentence"])]
+    taught = taught.assign(**expit(logit(taught[LABELS]).sub(_WORD_DOUBT * (taught.source == "word"), axis=0)))
+    return pd.concat([taught] * 2)
 
 
 def word_examples(listed: pd.DataFrame) -> pd.DataFrame:
@@ -109,10 +107,9 @@ def calm_examples(editor: Editor, mix: Mix) -> pd.DataFrame:
     return pd.DataFrame({"text": posts + strange, "source": "calm", **HARMLESS})
 
 
-def english_sample(english: pd.DataFrame, count: int, mix: Mix, lots: np.random.Generator) -> pd.DataFrame:
-    chances = (
-        english.source.map({"wikipedia": mix.wikipedia_chance, "sentence": mix.sentence_chance}).fillna(1).to_numpy()
-    )
+def english_sample(english: pd.DataFrame, count: int, lots: np.random.Generator) -> pd.DataFrame:
+    """Whole comments and their sentences are drawn more often than the seeds, whose fine points no gloss would keep."""
+    chances = english.source.map({"wikipedia": 3, "sentence": 2}).fillna(1).to_numpy()
     return english.iloc[lots.choice(len(english), count, p=chances / chances.sum())]
 
 

@@ -12,7 +12,7 @@ from recipes.student import Design
 DESIGN = Design(
     words=52_000,
     sizes=Sizes(word=24, subword=16, buckets=2**15, channels=64, hidden=32),
-    schedule=Schedule(epochs=2, batch_size=256, learning_rate=0.003, vector_rate=0.015, dropout=0.05, word_dropout=2.5),
+    schedule=Schedule(epochs=1.2, batch_size=256, learning_rate=0.002, vector_rate=0.02, dropout=0.1, word_dropout=4.0),
 )
 _COMMON_WORDS = 30_000
 

@@ -17,6 +17,7 @@ from comity.training.learners.network import common_words
 from recipes import student as english_student
 from recipes.corpora import LABELS
 from recipes.multilingual import glossary, lessons, student, words
+from recipes.multilingual.corpora import JIGSAW
 from recipes.multilingual.edits import Editor
 from recipes.multilingual.romanising import romanised
 from recipes.multilingual.wordlists import listed_words
@@ -24,7 +25,7 @@ from recipes.sentences import all_sentences
 from recipes.store import Store
 
 _LISTED, _COMMON = 80_000, 45_000
-_ASKED = {"word": 32_000, "real": 9000, "sentence": 7000, "edit": 18_000}
+_ASKED = {"word": 32_000, "real": 9000, "sentence": 7000}
 _RUDE, _UNLIKE = 0.7, 0.5
 
 
@@ -73,22 +74,18 @@ class Tongue:
         return Editor(self.code, self.listed, self.frequencies.index[:_COMMON].tolist(), self.calm)
 
     def questions(self) -> pd.DataFrame:
-        """For the teacher."""
-        editor, rows = self.editor(), self.rows.sample(frac=1, random_state=0)
-        is_seed = rows.source.str.startswith("seed")
-        real = rows[~is_seed].sort_values("toxicity", key=pd.notna, kind="stable")
+        """For the teacher. They leave out Jigsaw's comments, so a trial can share its answers."""
+        rows = self.rows.sample(frac=1, random_state=0)
+        real = rows[~rows.source.str.match(f"seed|{JIGSAW}")].sort_values("toxicity", key=pd.notna, kind="stable")
         # The calm sentences of toxic comments keep a corpus's topics and signatures from taking the blame.
         toxic = real[real.toxicity > 0.5].sort_values("source", key=lambda names: names.map(names.value_counts()))
-        brief = rows.text[is_seed & (rows.text.str.split().str.len() < 9) & (rows.text.str.len() < 70)].tolist()
-        edits = [(editor.substitute, brief), (editor.window, rows.text.tolist())] * int(_ASKED["edit"] * self.scale)
         kinds = {
             "word": self.frequencies.index,
             "real": real.text[real.text.str.len() < 240],
             "sentence": [text for text in all_sentences(toxic.text) if len(text) < 200],
-            "edit": [edit(editor.random.choice(texts)) for edit, texts in edits],
         }
         table = pd.concat(pd.DataFrame({"text": list(texts), "source": kind}) for kind, texts in kinds.items())
-        table = table.dropna().drop_duplicates("text")
+        table = table.drop_duplicates("text")
         return table[table.groupby("source").cumcount() < table.source.map(_ASKED) * self.scale].reset_index(drop=True)
 
     def glossary(self, taught: pd.DataFrame) -> pd.DataFrame:
@@ -121,12 +118,12 @@ class Tongue:
         """`taught` has the teacher's answers, and `english` what the English network learnt from."""
         editor, lots = self.editor(), np.random.default_rng(0)
         native, listed = lessons.native_examples(self.rows, taught, mix), lessons.word_examples(self.listed)
-        english = lessons.english_sample(english, mix.glossed + mix.english, mix, lots)
+        english = lessons.english_sample(english, mix.glossed + mix.english, lots)
         glossed = english[: mix.glossed].assign(source="glossed")
         parts = [
             native,
             self.everyday,
-            lessons.taught_examples(taught[~taught.text.isin(words.spelled(listed.text.tolist()).dropna())], mix),
+            lessons.taught_examples(taught[~taught.text.isin(words.spelled(listed.text.tolist()).dropna())]),
             *lessons.augmented(native, listed, editor, mix),
             lessons.calm_examples(editor, mix),
             glossed.assign(text=glossary.glossed(glossed.text.tolist(), self.with_any_insult(pairs, lots), lots)),
