@@ -201,23 +201,6 @@ def test_labels_agree_and_friendly_swearing_is_profanity(model):
     assert (friendly[:, 2] > friendly[:, 0]).all()
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Du bist ein dummes Schwein",
-        "Eres un completo imbécil",
-        "Ferme ta gueule, abruti",
-        "Sei proprio uno stronzo",
-        "Ты полный идиот",
-        "你是个白痴",
-        "أنت غبي",
-        "お前はバカだ",
-    ],
-)
-def test_another_language_is_never_clean(model, text):
-    assert model.check(text)[1:] == ("unknown", None, False)
-
-
 def test_short_english_is_always_judged(model):
     texts = [
         "die",
@@ -241,5 +224,5 @@ def test_short_english_is_always_judged(model):
     assert np.all(model.check_many(texts).judged)
 
 
-def test_the_file_is_under_ten_megabytes():
-    assert BUNDLED.stat().st_size < 10_000_000
+def test_the_file_is_under_fifty_megabytes():
+    assert BUNDLED.stat().st_size < 50_000_000

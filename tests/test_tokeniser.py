@@ -49,6 +49,9 @@ any_text = st.one_of(tricky, st.text(st.characters(exclude_categories=[]), max_s
         ("<li>one</li><li>t<i>w</i>o</li>", "one two"),
         ("你好。สวัสดี", "你 好 . ส วั ส ดี"),
         ("Straße नमस्ते مرحبا 안녕", "strasse नमस्ते مرحبا 안녕"),
+        ("año ano sık sik imbécil", "año ano sık sik imbecil"),
+        ("أَنْتَ كبـــير ज़रा ёж 這個", "انت كبير जरा еж 这 个"),
+        ("дypaк, д у р а к", "дурак дурак"),
     ],
 )
 def test_social_text_and_scripts(text, tokens):
