@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from comity.datasets.dataset import Dataset
+from comity.model.decision import LabelDecision
 from comity.model.verdict import Verdicts
 from comity.training.fitter import Fitter
 from comity.training.options import TrainingOptions
@@ -72,18 +74,39 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         self.harmless = harmless
         self.threads = threads
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """`y` has a class per text, or a column per label in which NaN is unknown."""
-        data = Dataset.of(X, y, harmless=self.harmless, weights=sample_weight)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`y` has a class or a share of raters per text, or a column per label in which NaN is unknown.
+
+        Texts with the same value in `groups` stay together in the folds that calibrate the model.
+        """
+        data = Dataset.of(X, y, harmless=self.harmless, weights=sample_weight, groups=groups)
         given = {name: value for name, value in self.get_params(deep=False).items() if value is not None}
         options = TrainingOptions.of(**{name: given[name] for name in given if name not in ("harmless", "threads")})
         self.model_ = Fitter(data, self.threads).fit(options)
         self.classes_ = np.array(self.model_.decision.label_values)
+        if isinstance(self.model_.decision, LabelDecision) and len(self.classes_) == 2:
+            # scikit-learn takes two names for two classes, and would score one column. This is its multi-output form.
+            self.classes_ = np.array([[0, 1], [0, 1]])
         return self
 
     def predict_proba(self, X: Any) -> NDArray:
-        """Shape (texts, classes), in the order of `classes_`. Only a missing text gets NaN, whatever its language."""
+        """Shape (texts, classes), ordered as `model_.labels`. Only a missing text gets NaN, whatever its language."""
         return self._verdicts(X).scores
+
+    def decision_function(self, X: Any) -> NDArray:
+        """Log odds, less those of the threshold: above 0 where a label is predicted.
+
+        Two classes give one value per text, in favour of the second. More give each class's plain log odds.
+        """
+        verdicts = self._verdicts(X)
+        decision, odds = verdicts.decision, _log_odds(verdicts.scores)
+        if isinstance(decision, LabelDecision):
+            return odds - _log_odds(np.array([decision.thresholds.get(label, 0.5) for label in decision.labels]))
+        if len(decision.labels) > 2:
+            return odds
+        label, threshold = next(iter(decision.thresholds.items()), (decision.labels[1], 0.5))
+        column = decision.column(label)
+        return (2 * column - 1) * (odds[:, column] - _log_odds(np.array(threshold)))
 
     def predict(self, X: Any) -> NDArray:
         """Classes by the stored thresholds (None for a missing text), or a 0/1 column per label."""
@@ -100,3 +123,8 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _log_odds(probabilities: NDArray) -> NDArray:
+    """Of float32 values, as the decision compares them. Finite, as scikit-learn's metrics need."""
+    return logit(probabilities.astype(np.float32).astype(np.float64).clip(1e-40, 1 - 1e-8))

@@ -3,6 +3,7 @@
 import functools
 import inspect
 import os
+import re
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -72,8 +73,9 @@ def listing(items: list[str] | None) -> list[str]:
 
 
 def pairs(items: list[str] | None, option: str, convert: Callable[[str], Any] = str) -> dict[str, Any]:
+    """From NAME=VALUE, repeated or parted by commas. A name may hold commas too."""
     result = {}
-    for item in listing(items):
+    for item in (part for given in items or () for part in re.findall(r"(?:^|,)([^=]*[^,]*)", given)):
         name, _, value = item.rpartition("=")
         try:
             result[name.strip()] = convert(value.strip())
@@ -194,14 +196,20 @@ class Labelling:
         None
     )
     aggregate: Annotated[
-        str | None, Option(metavar="HOW", help="Combine ratings by sum (negative is toxic), mean or majority.")
+        str | None, Option(metavar="HOW", help="Combine ratings by sum (negative is toxic), mean, majority or share.")
     ] = None
     votes: Annotated[list[str] | None, Option(metavar="COL", help="Columns of vote counts, for rater agreement.")] = (
         None
     )
-    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights for training.")] = None
+    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights, for training and figures.")] = None
     by: Annotated[
         str | None, Option(metavar="COL", help="Break results down by this column, not by identity term.")
+    ] = None
+    group: Annotated[
+        str | None, Option(metavar="COL", help="Keep each author or thread on one side of every split and fold.")
+    ] = None
+    split_by_time: Annotated[
+        str | None, Option(metavar="COL", help="Test on the latest rows, by this column of dates or numbers.")
     ] = None
 
     def keywords(self) -> dict[str, Any]:
@@ -219,6 +227,8 @@ class Labelling:
             votes=listing(self.votes),
             weight=self.weight,
             by=self.by,
+            group=self.group,
+            split_by_time=self.split_by_time,
         )
 
 

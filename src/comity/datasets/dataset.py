@@ -10,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.datasets.labels import classes_of, harmless_class
-from comity.datasets.splits import duplicate_groups, positions, strata_of
+from comity.datasets.labels import are_shares, classes_of, harmless_class
+from comity.datasets.splits import duplicate_groups, group_numbers, latest, least_in_group, positions, strata_of
 from comity.errors import DataError, SettingsError
 from comity.files.columns import listed, plain
 from comity.model.decision import ClassDecision, Decision, LabelDecision, LabelValue
 from comity.text.packing import TextColumn
+from comity.wording import counted, percent
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,7 +26,13 @@ class PerRow:
     number: NDArray
     """The row's place in its file, from 1."""
     weight: NDArray | None = None
+    by: NDArray | None = None
+    """The name under which the row's results are broken down."""
     group: NDArray | None = None
+    """A number that an author's or a thread's rows share, or -1."""
+    time: NDArray | None = None
+    shares: NDArray | None = None
+    """Of the raters, for each label. Learners take these in place of the targets, which are the raters' verdict."""
     is_test: NDArray | None = None
     is_dev: NDArray | None = None
     agreement: NDArray | None = None
@@ -70,6 +77,7 @@ class Dataset(ABC):
         names: Mapping[Any, str] | None = None,
         harmless: Any = None,
         weights: Any = None,
+        groups: Any = None,
         label_name: str = "label",
         source: str = "the data",
         notes: Sequence[str] = (),
@@ -77,7 +85,8 @@ class Dataset(ABC):
     ) -> "Dataset":
         """From texts and a class for each, or a table or matrix with a column per label.
 
-        `names` maps class values to display names. Rows without a text or a label are left out, and noted.
+        Shares from 0 to 1 can stand for the classes 0 and 1. `names` maps class values to display names. Rows with
+        the same value in `groups` stay on one side of every split. Rows without a text or a label are left out.
         """
         strings = TextColumn(texts).to_list()
         columns = (
@@ -90,14 +99,26 @@ class Dataset(ABC):
             raise DataError(f"There are {len(strings):,} texts but {len(cells):,} labels.")
         if cells.ndim == 2 and columns is None and cells.shape[1] == 1:
             cells = cells[:, 0]
-        dataset = (
-            _with_labels(strings, cells, columns)
-            if cells.ndim == 2
-            else _with_classes(strings, cells, names or {}, harmless, label_name)
-        )
-        per_row = per_row or dataset.per_row
+        per_row = per_row or PerRow.numbered(len(strings))
+        if cells.ndim == 2:
+            dataset = _with_labels(strings, cells, columns)
+        else:
+            given = _as_values(cells)
+            if are_shares(given):
+                shares = np.array(given, np.float64)
+                given = [None if share is None else int(share >= 0.5) for share in given]
+                soft = np.column_stack([1 - shares, shares]) if {0, 1} <= set(given) else None
+                per_row = replace(per_row, agreement=np.maximum(shares, 1 - shares), shares=soft)
+                notes = [*notes, f"Column {label_name!r} holds shares. In the figures, 0.5 or more counts as 1."]
+            dataset = _with_classes(strings, given, names or {}, harmless, label_name)
+            if per_row.shares is not None:
+                per_row = replace(per_row, shares=_by_label(per_row.shares, classes_of(given, label_name), dataset))
         if weights is not None:
             per_row = replace(per_row, weight=np.asarray(weights, np.float64))
+        if groups is not None:
+            if (given_groups := _as_objects(groups)).shape != (len(strings),):
+                raise DataError(f"There are {len(strings):,} texts, and `groups` needs one value for each.")
+            per_row = replace(per_row, group=group_numbers(_as_values(given_groups)))
         return replace(dataset, source=source, notes=tuple(notes), per_row=per_row)._usable()
 
     @property
@@ -106,9 +127,14 @@ class Dataset(ABC):
         """How a model of these labels decides, before its thresholds are tuned."""
 
     @property
+    def soft_targets(self) -> NDArray:
+        """The raters' shares where they are known, or else the targets."""
+        return self.targets if self.per_row.shares is None else self.per_row.shares
+
+    @property
     def outputs(self) -> NDArray:
-        """The targets with a column per output of a scorer."""
-        return self.targets
+        """What to learn, with a column per output of a scorer."""
+        return self.soft_targets
 
     @abstractmethod
     def as_labels(self) -> "LabelDataset | None":
@@ -144,9 +170,16 @@ class Dataset(ABC):
         return duplicate_groups(self.texts)
 
     @cached_property
+    def units(self) -> NDArray:
+        """A number shared by the rows that no split may part: a group's, or else those with the same tokens."""
+        if (group := self.per_row.group) is None:
+            return self.duplicates
+        return np.unique(np.where(group < 0, -1 - self.duplicates, group), return_inverse=True)[1]
+
+    @cached_property
     def fingerprint(self) -> str:
         digest = hashlib.sha256("\0".join([*self.labels, *self.texts]).encode(errors="surrogatepass"))
-        digest.update(self.targets.tobytes())
+        digest.update(self.soft_targets.tobytes())
         if self.per_row.weight is not None:
             digest.update(self.per_row.weight.tobytes())
         return digest.hexdigest()
@@ -164,40 +197,49 @@ class Dataset(ABC):
         return dict(zip(self.labels, (self.targets >= 0.5).sum(axis=0).tolist(), strict=True))
 
     def positions(self, seed: int) -> NDArray:
-        return positions(self.duplicates, strata_of(self.targets), seed)
+        strata = strata_of(self.targets)
+        return positions(self.units, strata if self.per_row.group is None else least_in_group(strata, self.units), seed)
 
     def split(self, seed: int, test_share: float = 0.2) -> tuple["Dataset", "Dataset"]:
-        """Training and test rows: the file's own, or else a stratified split."""
+        """Training and test rows: the file's own, or the latest, or else a stratified split."""
         if not 0 < test_share < 1:
             raise SettingsError(f"The test share must be between 0 and 1; got {test_share}.")
-        is_test = self.positions(seed) < test_share if self.per_row.is_test is None else self.per_row.is_test
+        is_test, times = self.per_row.is_test, self.per_row.time
+        if times is not None:
+            is_test = latest(times if self.per_row.group is None else least_in_group(times, self.units), test_share)
+            if not is_test.any():
+                raise DataError(f"{self.source}: no row or group starts later than another, so time cannot split them.")
+        elif is_test is None:
+            is_test = self.positions(seed) < test_share
         return self.take(np.flatnonzero(~is_test)), self.take(np.flatnonzero(is_test))
 
     def sample(self, size: int, seed: int = 0) -> "Dataset":
         if size >= len(self):
             return self
-        rows = np.sort(np.argsort(self.positions(seed + 1), kind="stable")[: max(size, 0)])
+        order = np.argsort(positions(self.duplicates, strata_of(self.targets), seed + 1), kind="stable")
+        rows = np.sort(order[: max(size, 0)])
         return self.take(rows).noting(f"Using a stratified sample of {len(rows):,} of {len(self):,} rows.")
 
     def rarest(self) -> tuple[str, int]:
-        """The class, or side of a label, with the fewest different texts; and that number."""
+        """The class, or side of a label, with the fewest different texts or groups; and that number."""
         sides = self._sides()
-        sizes = {side: int(np.count_nonzero(np.bincount(self.duplicates[rows]))) for side, rows in sides.items()}
+        sizes = {side: int(np.count_nonzero(np.bincount(self.units[rows]))) for side, rows in sides.items()}
         return min(sizes.items(), key=lambda entry: entry[1])
 
     def require_examples(self, least: int) -> None:
         side, size = self.rarest()
         if size < least:
+            found = counted(size, "different text" if self.per_row.group is None else "group")
             raise DataError(
-                f"{self.source}: {side} has {size} different text{'s' * int(size != 1)} to learn from, "
-                f"and needs {least} "
+                f"{self.source}: {side} has {found} to learn from, and needs {least} "
                 "to fill the folds. Add examples, merge it with another class, or check its spelling."
             )
 
     def summary(self) -> list[str]:
         """What to know before fitting."""
-        counts = ", ".join(f"{count:,} of {label!r} ({count / len(self):.1%})" for label, count in self.counts.items())
-        lines = [*self.notes, f"{len(self):,} rows: {counts}."]
+        counts = ", ".join(f"{count:,} of {label!r} ({percent(count / len(self))})" for label, count in self.counts.items())
+        groups = "" if self.per_row.group is None else f" in {counted(self.units.max() + 1, 'group')}"
+        lines = [*self.notes, f"{counted(len(self), 'row')}{groups}: {counts}."]
         sizes = np.bincount(self.duplicates)
         if repeats := len(self) - len(sizes):
             disputed = np.zeros(len(sizes), np.bool_)
@@ -206,13 +248,17 @@ class Dataset(ABC):
                     np.bincount(self.duplicates, column < 0.5) > 0
                 )
             lines.append(
-                f"{repeats:,} rows repeat another's text; {disputed.sum():,} repeated texts have conflicting labels."
+                f"Found {counted(repeats, 'row')} with another's text, "
+                f"and {counted(disputed.sum(), 'repeated text')} with conflicting labels."
             )
         is_test = self.per_row.is_test
-        if is_test is not None and (leaked := np.isin(self.duplicates[is_test], self.duplicates[~is_test]).sum()):
-            lines.append(
-                f"{leaked:,} of the file's test rows are among its training rows too, which flatters the figures."
-            )
+        if is_test is not None:
+            leaks = {"text": self.duplicates} | ({} if self.per_row.group is None else {"group": self.units})
+            lines += [
+                f"The file's training rows share a {what} with {leaked:,} of its test rows, which flatters the figures."
+                for what, numbers in leaks.items()
+                if (leaked := np.isin(numbers[is_test], numbers[~is_test]).sum())
+            ]
         return lines
 
     def _usable(self) -> "Dataset":
@@ -227,7 +273,7 @@ class Dataset(ABC):
         for lacking, what in ((~has_text, "an empty text"), (has_text & ~has_label, "no label")):
             if lacking.any():
                 dataset = dataset.noting(
-                    f"Left out {lacking.sum():,} row{'s' * (int(lacking.sum()) != 1)} with {what}."
+                    f"Left out {counted(lacking.sum(), 'row')} with {what}."
                 )
         if not (has_text & has_label).any():
             raise DataError(f"{self.source} has no row with both a text and a label.")
@@ -247,16 +293,17 @@ class ClassDataset(Dataset):
 
     @property
     def outputs(self) -> NDArray:
-        return self.targets[:, 1:] if len(self.labels) == 2 else self.targets
+        return self.soft_targets[:, 1:] if len(self.labels) == 2 else self.soft_targets
 
     def as_labels(self) -> "LabelDataset | None":
         if len(self.labels) != 2 or self.harmless is None:
             return None
-        harmful = 1 - self.targets[:, [self.labels.index(self.harmless)]]
-        return LabelDataset(texts=self.texts, targets=harmful, labels=(self.label_name,), per_row=self.per_row)
+        harmful = [1 - self.labels.index(self.harmless)]
+        per_row = replace(self.per_row, shares=None if self.per_row.shares is None else self.soft_targets[:, harmful])
+        return LabelDataset(texts=self.texts, targets=self.targets[:, harmful], labels=(self.label_name,), per_row=per_row)
 
     def commonest_answer(self) -> NDArray:
-        return np.arange(len(self.labels)) == (self.targets >= 0.5).sum(axis=0).argmax()
+        return np.arange(len(self.labels)) == (self.weights @ (self.targets >= 0.5)).argmax()
 
     def weigh(self, rows: NDArray, for_yes: NDArray, for_no: NDArray) -> NDArray:
         return (self.targets[rows] >= 0.5) @ for_yes[:, None]
@@ -283,7 +330,7 @@ class LabelDataset(Dataset):
         return self
 
     def commonest_answer(self) -> NDArray:
-        return (self.targets >= 0.5).mean(axis=0) > 0.5
+        return np.average(self.targets >= 0.5, 0, self.weights) > 0.5
 
     def weigh(self, rows: NDArray, for_yes: NDArray, for_no: NDArray) -> NDArray:
         return (self.targets[rows] >= 0.5) * for_yes + (self.targets[rows] < 0.5) * for_no
@@ -309,6 +356,10 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or cell != cell
 
 
+def _as_values(cells: NDArray) -> list[Any]:
+    return [None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()]
+
+
 def _with_labels(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None) -> Dataset:
     try:
         targets = np.array([np.nan if _is_missing(cell) else cell for cell in cells.flat], np.float32).reshape(
@@ -323,11 +374,8 @@ def _with_labels(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None
 
 
 def _with_classes(
-    texts: list[Any], cells: NDArray, names: Mapping[Any, str], harmless: Any, label_name: str
+    texts: list[Any], given: list[Any], names: Mapping[Any, str], harmless: Any, label_name: str
 ) -> Dataset:
-    given = [
-        None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()
-    ]
     if len({isinstance(cell, str) for cell in set(given) - {None}}) > 1:
         raise DataError("The labels mix numbers and strings. Make them all one or the other.")
     classes = classes_of(given, label_name)
@@ -350,6 +398,12 @@ def _with_classes(
         aliases=aliases,
         label_name=label_name,
     )
+
+
+def _by_label(shares: NDArray, classes: list[Any], dataset: Dataset) -> NDArray:
+    """Shares with a column per class value, as a column per label: classes that are named alike add up."""
+    labels = np.array([dataset.aliases.get(str(value), str(value)) for value in classes], str)
+    return (shares @ (labels[:, None] == np.array(dataset.labels, str))).astype(np.float32)
 
 
 def _harmless_label(given: Any, labels: tuple[str, ...], classes: list[Any], aliases: dict[str, str]) -> str | None:

@@ -14,11 +14,12 @@ from comity.datasets import hub
 from comity.datasets import ratings as per_rater
 from comity.datasets.dataset import Dataset, PerRow
 from comity.datasets.labels import numbers, tidy
-from comity.datasets.splits import DEVELOPMENT, TEST, TRAINING
-from comity.errors import DataError
+from comity.datasets.splits import DEVELOPMENT, TEST, TRAINING, group_numbers, moments
+from comity.errors import DataError, SettingsError
 from comity.files.columns import column, find_column, guess_label, guess_text, listed, plain, text_column, workable
 from comity.files.formats import ReadOptions
 from comity.files.reading import read_whole
+from comity.wording import counted
 
 Names = str | Sequence[str]
 
@@ -38,6 +39,8 @@ class DataOptions(TypedDict, total=False):
     votes: Names
     weight: str | None
     by: str | None
+    group: str | None
+    split_by_time: str | None
     format: str | None
     encoding: str | None
     delimiter: str | None
@@ -60,6 +63,8 @@ def read_dataset(
     votes: Names = (),
     weight: str | None = None,
     by: str | None = None,
+    group: str | None = None,
+    split_by_time: str | None = None,
     format: str | None = None,
     encoding: str | None = None,
     delimiter: str | None = None,
@@ -73,7 +78,11 @@ def read_dataset(
     default one called "split"; "none" ignores it). `where` keeps the rows with these values. Rows are per
     rater if `ratings` (a second file), `on` (the columns that identify a text) or `aggregate` is given.
     `votes` are columns of vote counts, `weight` one of row weights, and `by` one to break results down by.
+    Rows with the same `group`, such as an author, stay on one side of every split. `split_by_time` names a column
+    of dates or numbers, and the latest rows are then the test rows.
     """
+    if split_by_time and split not in (None, "none"):
+        raise SettingsError("Choose the test rows either by --split or by --split-by-time.")
     text, label, on, votes = (
         [given] if isinstance(given, str) else list(given or ()) for given in (text, label, on, votes)
     )
@@ -92,25 +101,27 @@ def read_dataset(
         else _read(ratings, ReadOptions(skip_bad_rows=skip_bad_rows, columns=tuple(label)), notes)
     )
     if not label:
-        label = _feedback_labels(rows) if rows.is_feedback else [_guess_label(rows, rated, [*text, *on, *votes], notes)]
+        taken = [*text, *on, *votes, *filter(None, [split, "split", weight, by, group, split_by_time])]
+        label = _feedback_labels(rows) if rows.is_feedback else [_guess_label(rated, taken, notes)]
     columns = {name: rated.cells(name) for name in label}
     if ratings is not None or on or aggregate:
         on = on or (text if ratings is None else [name for name in rows.names if find_column(rated.names, name)])
         rows, columns = _combine_ratings(rows, rated, columns, on=on, method=aggregate, notes=notes)
 
-    if len(label) == 1 and not names and (classes := hub.class_names(rated.table, label[0])):
+    if len(label) == 1 and not names and aggregate != "share" and (classes := hub.class_names(rated.table, label[0])):
         columns = {label[0]: tidy([classes.get(cell) for cell in columns[label[0]]])}
         harmless = classes.get(tidy([harmless])[0], harmless)
 
-    per_row = _with_own_split(rows.with_details(votes=votes, weight=weight, by=by), split, columns, notes).per_row
+    rows = rows.with_details(votes=votes, weight=weight, by=by, group=group, time=split_by_time)
+    if split_by_time:
+        notes.append(f"The test rows are the latest by column {split_by_time!r}.")
+    else:
+        rows = _with_own_split(rows, split, columns, notes)
     labels: Any = columns[label[0]]
     if len(label) > 1 or (rows.is_feedback and label != ["label"]):
         labels = {name: numbers(cells, name, within_unit=True) for name, cells in columns.items()}
-    elif _are_shares(labels):
-        shares = numbers(labels, label[0])
-        labels = [None if cell is None else int(cell >= 0.5) for cell in labels]
-        per_row = replace(per_row, agreement=np.maximum(shares, 1 - shares))
-        notes.append(f"Column {label[0]!r} holds shares: 0.5 or more counts as 1.")
+        if len(label) == 1:
+            rows = replace(rows, per_row=replace(rows.per_row, shares=None))  # those of classes
     dataset = Dataset.of(
         text_column(rows.table, text, rows.source),
         labels,
@@ -119,7 +130,7 @@ def read_dataset(
         label_name=label[0],
         source=rows.source,
         notes=notes,
-        per_row=per_row,
+        per_row=rows.per_row,
     )
     return replace(dataset, files=rows.files + rated.files * (ratings is not None))
 
@@ -158,7 +169,7 @@ class _Rows:
         kept = np.array([cell == wanted for cell in cells], np.bool_)
         return replace(self, table=self.table.filter(kept), per_row=self.per_row.take(kept))
 
-    def with_details(self, *, votes: list[str], weight: str | None, by: str | None) -> Self:
+    def with_details(self, *, votes: list[str], weight: str | None, by: str | None, group: str | None, time: str | None) -> Self:
         per_row = self.per_row
         if votes:
             counts = np.array([self.amounts(name) for name in votes])
@@ -167,8 +178,12 @@ class _Rows:
         if weight:
             per_row = replace(per_row, weight=self.amounts(weight))
         if by:
-            groups = ["(empty)" if cell is None else str(cell) for cell in self.cells(by)]
-            per_row = replace(per_row, group=np.array(groups))
+            names = ["(empty)" if cell is None else str(cell) for cell in self.cells(by)]
+            per_row = replace(per_row, by=np.array(names, object))
+        if group:
+            per_row = replace(per_row, group=group_numbers([None if cell is None else str(cell) for cell in self.raw(group)]))
+        if time:
+            per_row = replace(per_row, time=moments(self.raw(time), time, per_row.number))
         return replace(self, per_row=per_row)
 
 
@@ -199,14 +214,10 @@ def _feedback_labels(rows: _Rows) -> list[str]:
     return labels
 
 
-def _guess_label(rows: _Rows, rated: _Rows, taken: list[str], notes: list[str]) -> str:
-    label = guess_label(rated.table, [*taken, find_column(rows.names, "split") or ""], rated.source)
+def _guess_label(rated: _Rows, taken: list[str], notes: list[str]) -> str:
+    label = guess_label(rated.table, [find_column(rated.names, name) or name for name in taken], rated.source)
     notes.append(f"Reading labels from column {label!r}.")
     return label
-
-
-def _are_shares(cells: list[Any]) -> bool:
-    return any(isinstance(cell, float) for cell in cells) and all(0 <= cell <= 1 for cell in cells if cell is not None)
 
 
 def _combine_ratings(
@@ -215,13 +226,25 @@ def _combine_ratings(
     """One row for each text, and its raters' consensus in each of the columns. Agreement is about the first."""
     firsts, items = _items(rows, rated, on)
     results = {name: per_rater.aggregate(cells, items, len(firsts), method, name) for name, cells in columns.items()}
-    notes.append(f"Combined {(items >= 0).sum():,} ratings of {len(firsts):,} texts, matched on {listed(on)}.")
+    ratings, texts = counted((items >= 0).sum(), "rating"), counted(len(firsts), "text")
+    notes.append(f"Combined {ratings} of {texts}, matched on {listed(on)}.")
     if unmatched := (items < 0).sum():
-        notes.append(f"Left out {unmatched:,} ratings of texts that are not in {rows.source}.")
-    first = next(iter(results.values()))
-    per_row = replace(rows.per_row.take(firsts), agreement=first.agreement, summed=first.summed)
+        notes.append(f"Left out {counted(unmatched, 'rating')} of texts that are not in {rows.source}.")
+    first, shares = next(iter(results.values())), None
+    if method == "share":
+        shares = first.shares if len(columns) == 1 else _mean_ratings(columns, items, len(firsts))
+    per_row = replace(rows.per_row.take(firsts), agreement=first.agreement, summed=first.summed, shares=shares)
     labels = {name: result.labels for name, result in results.items()}
     return replace(rows, table=rows.table.take(firsts), per_row=per_row), labels
+
+
+def _mean_ratings(columns: dict[str, list[Any]], items: NDArray, count: int) -> NDArray:
+    """For independent labels, the share of each item's raters who gave each; NaN where none said."""
+    ratings = np.column_stack([numbers(cells, name, within_unit=True) for name, cells in columns.items()])[items >= 0]
+    sums, raters = np.zeros((2, count, len(columns)), np.float32)
+    np.add.at(sums, items[items >= 0], np.nan_to_num(ratings))
+    np.add.at(raters, items[items >= 0], ~np.isnan(ratings))
+    return sums / np.where(raters, raters, np.nan)
 
 
 def _items(rows: _Rows, rated: _Rows, on: list[str]) -> tuple[NDArray, NDArray]:
@@ -256,5 +279,5 @@ def _with_own_split(rows: _Rows, split: str | None, labels: dict[str, list[Any]]
         return rows
     is_test = np.isin(cells, list(held_out))
     is_dev = np.isin(cells, list(DEVELOPMENT)) & ~is_test
-    notes.append(f"Using the file's own split: {is_test.sum():,} rows of column {name!r} are for testing.")
+    notes.append(f"Using the file's own split: column {name!r} keeps {counted(is_test.sum(), 'row')} for testing.")
     return replace(rows, per_row=replace(rows.per_row, is_test=is_test, is_dev=is_dev))

@@ -71,6 +71,12 @@ def numbers(values: Sequence[Any], name: str, within_unit: bool = False) -> NDAr
     return np.array([meanings[value] for value in values], np.float64)
 
 
+def are_shares(values: Sequence[Any]) -> bool:
+    """Whether all are numbers from 0 to 1, and some lie between."""
+    distinct = set(values) - {None}
+    return bool(distinct - {0, 1}) and all(isinstance(value, int | float) and 0 <= value <= 1 for value in distinct)
+
+
 def classes_of(values: Sequence[Any], name: str) -> list[Any]:
     """The distinct values in sorted order, if they can be classes."""
     counts = Counter(value for value in values if value is not None)

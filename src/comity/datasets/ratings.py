@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from comity.datasets.labels import classes_of, numbers
 from comity.errors import SettingsError
 
-AGGREGATES = ("sum", "mean", "majority")
+AGGREGATES = ("sum", "mean", "majority", "share")
 
 
 class Consensus(NamedTuple):
@@ -18,13 +18,16 @@ class Consensus(NamedTuple):
     labels: list[Any]
     agreement: NDArray
     summed: NDArray | None
+    shares: NDArray | None
+    """For the method "share": a column for each distinct label, in order."""
 
 
 def aggregate(ratings: Sequence[Any], items: NDArray, count: int, method: str | None, name: str) -> Consensus:
     """Rating i is of item `items[i]`, or of none if that is -1.
 
     "sum" and "mean" give 1 (toxic) or 0. On a scale with negative ratings, a total below zero is toxic; on
-    any other, a mean in the upper half. A tied "majority" goes to the class that sorts first.
+    any other, a mean in the upper half. A tied "majority" goes to the class that sorts first. "share" is
+    the majority, with each class's share of the raters.
     """
     if method not in (None, *AGGREGATES):
         raise SettingsError(f"aggregate must be one of {', '.join(AGGREGATES)}; got {method!r}.")
@@ -33,17 +36,21 @@ def aggregate(ratings: Sequence[Any], items: NDArray, count: int, method: str | 
     raters = np.bincount(items, minlength=count)
     scores = (
         None
-        if any(isinstance(rating, str) for rating in given) and method in (None, "majority")
+        if any(isinstance(rating, str) for rating in given) and method not in ("sum", "mean")
         else numbers(ratings, name)[known]
     )
     summed = None if scores is None else np.bincount(items, scores, count)
     is_signed = scores is not None and scores.min(initial=0) < 0
-    if (method or ("sum" if is_signed else "majority")) == "majority":
+    shares = None
+    if (method or ("sum" if is_signed else "majority")) in ("majority", "share"):
         classes = classes_of(given, name) or [None]
         codes = np.array([classes.index(rating) for rating in given], np.int64)
-        winners = (
-            np.bincount(items * len(classes) + codes, minlength=count * len(classes)).reshape(count, -1).argmax(axis=1)
-        )
+        votes = np.bincount(items * len(classes) + codes, minlength=count * len(classes)).reshape(count, -1)
+        winners = votes.argmax(axis=1)
+        if method == "share":
+            # A rating that wins nowhere is no class of the dataset's.
+            votes = votes[:, np.unique(winners[raters > 0])]
+            shares = votes / np.where(raters, votes.sum(axis=1), np.nan)[:, None]
     else:
         assert scores is not None and summed is not None
         if method == "sum" and not is_signed:
@@ -56,4 +63,4 @@ def aggregate(ratings: Sequence[Any], items: NDArray, count: int, method: str | 
         codes, winners = (side.astype(np.int64) for side in sides)
     agreement = np.bincount(items, codes == winners[items], count) / np.where(raters, raters, np.nan)
     labels = [classes[int(winner)] if rated else None for winner, rated in zip(winners, raters, strict=True)]
-    return Consensus(labels, agreement, summed)
+    return Consensus(labels, agreement, summed, shares)

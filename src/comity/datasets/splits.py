@@ -1,10 +1,15 @@
-"""Stratified, seeded splits that keep duplicates together."""
+"""Splits that keep duplicates or groups together: stratified and seeded, or by time."""
 
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.errors import DataError
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
 
@@ -17,6 +22,46 @@ def duplicate_groups(texts: Any) -> NDArray:
     places = (np.arange(len(corpus.ids)) - np.repeat(corpus.rows[:-1], np.diff(corpus.rows))).astype(np.uint64)
     sums = np.cumsum(np.append(np.uint64(0), corpus.words.keys[corpus.ids] * (2 * places + 1)))
     return np.unique(np.diff(sums[corpus.rows]), return_inverse=True)[1]
+
+
+def group_numbers(names: Sequence[Any]) -> NDArray:
+    """A number for each row, shared by those with the same name; -1 for a row without one."""
+    numbers = {None: -1, "": -1}
+    return np.array([numbers.setdefault(name, len(numbers) - 2) for name in names], np.int64)
+
+
+def moments(cells: Sequence[Any], name: str, rows: NDArray) -> NDArray:
+    """Dates, times or numbers, as numbers in the same order. A time without a zone is in UTC."""
+
+    def moment(row: int, cell: Any) -> float:
+        with suppress(ValueError, TypeError):
+            if math.isfinite(number := float(cell)):
+                return number
+        with suppress(ValueError):
+            time = datetime.fromisoformat(str(cell).strip().removesuffix(" UTC"))
+            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+        raise DataError(
+            f"Column {name!r}, row {row}: found {cell!r}, but each cell must be a number, or a date "
+            "such as 2026-03-31 or 2026-03-31T09:30."
+        )
+
+    return np.array(list(map(moment, rows.tolist(), cells)))
+
+
+def least_in_group(values: NDArray, groups: NDArray) -> NDArray:
+    """For each row, the least value in its group. Groups are numbered from 0."""
+    least = np.full(groups.max() + 1, values.max())
+    np.minimum.at(least, groups, values)
+    return least[groups]
+
+
+def latest(times: NDArray, share: float) -> NDArray:
+    """Which rows are the latest, as near to that share as rows of the same time allow. None, if all have one time."""
+    starts, sizes = np.unique(times, return_counts=True)
+    if len(starts) == 1:
+        return np.zeros(len(times), np.bool_)
+    later = len(times) - np.cumsum(sizes)[:-1]
+    return times > starts[np.abs(later - share * len(times)).argmin()]
 
 
 def strata_of(targets: NDArray) -> NDArray:

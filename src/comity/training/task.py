@@ -97,13 +97,31 @@ class Task:
     def strings(self, rows: NDArray) -> list[str]:
         return [self.texts.texts[row] for row in rows.tolist()]
 
-    def problems(self) -> Iterator[tuple[list[int], NDArray, NDArray, NDArray]]:
-        """The task as plain classification problems: the outputs, training rows, classes and weights of each."""
+    def problems(self) -> Iterator[tuple[list[int], "Examples"]]:
+        """The task as plain classification problems, each with the outputs that it stands for."""
         outputs = list(range(self.targets.shape[1]))
-        for columns in [outputs] if self.softmax else [[output] for output in outputs]:
-            rows = np.flatnonzero(self.weights[:, columns[0]] > 0)
-            classes = self.targets.argmax(axis=1) if self.softmax else self.targets[:, columns[0]] >= 0.5
-            yield columns, rows, classes[rows].astype(np.int64), self.weights[rows, columns[0]]
+        if self.softmax:
+            return iter([(outputs, Examples.of(self.targets * self.weights))])
+        return (([output], self.against_rest(output)) for output in outputs)
+
+    def against_rest(self, output: int) -> "Examples":
+        """One output as the classes 0 and 1."""
+        shares = self.targets[:, output]
+        return Examples.of(np.column_stack([1 - shares, shares]) * self.weights[:, [output]])
+
+
+class Examples(NamedTuple):
+    """Training rows with one class each. A row that raters disagree on stands once for each class, with its share."""
+
+    rows: NDArray
+    classes: NDArray
+    weights: NDArray
+
+    @classmethod
+    def of(cls, weights: NDArray) -> "Examples":
+        """From a weight for each row and class."""
+        rows, classes = np.nonzero(weights)
+        return cls(np.ascontiguousarray(rows), classes, weights[rows, classes])
 
 
 class Fit(NamedTuple):

@@ -14,7 +14,7 @@ from comity.training.task import Learner, Task
 def grow(task: Task, matrix: Any) -> tuple[Trees, NDArray]:
     outputs, trees, importances = task.targets.shape[1], [], np.zeros(matrix.shape[1])
     params = {name: value for name, value in task.params.items() if name != "max_columns"}
-    for columns, rows, classes, weights in task.problems():
+    for columns, (rows, classes, weights) in task.problems():
         forest = RandomForestClassifier(**params, random_state=task.seed, n_jobs=task.threads)
         forest.fit(matrix[rows], classes, sample_weight=weights)
         importances += forest.feature_importances_

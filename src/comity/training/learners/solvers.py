@@ -25,22 +25,23 @@ def fit_one_against_rest(task: Task, logistic: bool) -> Fit:
     features = task.features()
 
     def solve(output: int) -> NDArray:
-        signs = np.where(task.targets[:, output] >= 0.5, 1.0, -1.0)
-        costs = task.params["C"] * task.weights[:, output].astype(np.float64)
-        variances = _prior_variances(features.train, signs, costs, task.params["bayes_prior"])
-        return _solve(features.train, signs, costs, variances, logistic, task.params, task.seed)
+        rows, classes, weights = task.against_rest(output)
+        sides = np.where(task.weights[:, output] > 0, np.where(task.targets[:, output] >= 0.5, 1, -1), 0)
+        variances = _prior_variances(features.train, sides, task.params["bayes_prior"])
+        signs, costs = 2.0 * classes - 1, task.params["C"] * weights.astype(np.float64)
+        return _solve(features.train, rows, signs, costs, variances, logistic, task.params, task.seed)
 
     solution = np.stack(thread_map(solve, range(task.targets.shape[1]), task.threads), axis=1)
     weights, bias, vectoriser = solution[:-1], solution[-1], features.vectoriser
     return Fit(linear_margins(features.held_out, weights, bias), lambda: LinearScorer(vectoriser(), weights, bias))
 
 
-def _prior_variances(matrix: Matrix, signs: NDArray, costs: NDArray, power: float) -> NDArray:
+def _prior_variances(matrix: Matrix, sides: NDArray, power: float) -> NDArray:
     """The inverse of each weight's penalty. A feature that naive Bayes finds telling gets more, which is the same
     as scaling it by its log-count ratio (Wang and Manning 2012). With a power of zero all get the same."""
     if not power:
         return np.ones(matrix.width, np.float32)
-    yes, no = (matrix.document_frequencies(np.flatnonzero((signs == side) & (costs > 0))) for side in (1, -1))
+    yes, no = (matrix.document_frequencies(np.flatnonzero(sides == side)) for side in (1, -1))
     share = (yes.sum() + 1) / (yes.sum() + no.sum() + 2)
     ratios = np.log((yes / share + _SMOOTHING) / (no / (1 - share) + _SMOOTHING))
     variances = (np.abs(ratios) + _FLOOR) ** (2 * power)
@@ -49,6 +50,7 @@ def _prior_variances(matrix: Matrix, signs: NDArray, costs: NDArray, power: floa
 
 def _solve(
     matrix: Matrix,
+    rows: NDArray,
     signs: NDArray,
     costs: NDArray,
     variances: NDArray,
@@ -56,14 +58,14 @@ def _solve(
     params: dict[str, Any],
     seed: int,
 ) -> NDArray:
-    """The weights, with the intercept last."""
-    random, everyone = np.random.default_rng(seed), np.flatnonzero(costs > 0)
+    """The weights, with the intercept last. Each example has one of the matrix's `rows`, a sign and a cost."""
+    random, everyone = np.random.default_rng(seed), np.arange(len(rows))
     weights, duals, norms = np.zeros(matrix.width + 1, np.float32), np.zeros(len(signs)), np.zeros(len(signs))
     gradients = np.zeros(len(signs))
     active = everyone
     for done in range(1, params["max_iter"] + 1):
         _sweep(
-            *matrix[:3], random.permutation(active), signs, costs, variances, logistic, norms, duals, gradients, weights
+            *matrix[:3], rows, random.permutation(active), signs, costs, variances, logistic, norms, duals, gradients, weights
         )
         violations = np.where(duals[active] > 0, np.abs(gradients[active]), -gradients[active])
         # The root mean square, not the worst: a few stubborn rows hardly move the weights.
@@ -99,6 +101,7 @@ def _sweep(
     bounds: NDArray,
     columns: NDArray,
     values: NDArray,
+    rows: NDArray,
     order: NDArray,
     signs: NDArray,
     costs: NDArray,
@@ -111,25 +114,25 @@ def _sweep(
 ) -> None:
     intercept = weights.size - 1
     for index in range(order.size):
-        row, ahead = order[index], order[min(index + 2, order.size - 1)]
+        example, ahead = order[index], rows[order[min(index + 2, order.size - 1)]]
         for entry in range(bounds[ahead], bounds[ahead + 1], 16):
             prefetch(columns, entry)
             prefetch(values, entry)
-        entries = range(np.uint64(bounds[row]), np.uint64(bounds[row + 1]))
-        if not norms[row]:
+        entries = range(np.uint64(bounds[rows[example]]), np.uint64(bounds[rows[example] + 1]))
+        if not norms[example]:
             norm = 1.0
             for entry in entries:
                 norm += values[entry] ** 2 * variances[np.uint64(columns[entry])]
-            norms[row] = norm
-        margin = weights[intercept]
+            norms[example] = norm
+        margin, sign, cost, before = weights[intercept], signs[example], costs[example], duals[example]
         for entry in entries:
             margin += weights[np.uint64(columns[entry])] * values[entry]
         if logistic:
-            dual, gradients[row] = _logistic_step(duals[row], costs[row], signs[row] * margin, norms[row])
+            dual, gradients[example] = _logistic_step(before, cost, sign * margin, norms[example])
         else:
-            gradients[row] = signs[row] * margin - 1 + duals[row] / (2 * costs[row])
-            dual = max(duals[row] - gradients[row] / (norms[row] + 1 / (2 * costs[row])), 0.0)
-        change, duals[row] = np.float32((dual - duals[row]) * signs[row]), dual
+            gradients[example] = sign * margin - 1 + before / (2 * cost)
+            dual = max(before - gradients[example] / (norms[example] + 1 / (2 * cost)), 0.0)
+        change, duals[example] = np.float32((dual - before) * sign), dual
         if change:
             weights[intercept] += change
             for entry in entries:

@@ -23,7 +23,7 @@ def boost(task: Task, matrix: Any, classes: NDArray, weights: NDArray) -> xgboos
 
 def grow(task: Task, matrix: Any) -> tuple[Trees, NDArray]:
     outputs, trees, importances = task.targets.shape[1], [], np.zeros(matrix.shape[1])
-    for columns, rows, classes, weights in task.problems():
+    for columns, (rows, classes, weights) in task.problems():
         booster = boost(task, matrix[rows], classes, weights)
         for name, gain in booster.get_score(importance_type="total_gain").items():
             importances[int(name[1:])] += gain
