@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.arrays import Arrays, require
-from comity.errors import needs_extra
+from comity.errors import SettingsError, needs_extra
 from comity.model.scorers.base import Evidence, Scorer
 from comity.text.packing import character_offsets
 from comity.text.tokens import Tokens, ranges
@@ -49,19 +49,32 @@ class TransformerScorer(Scorer):
     kind = "transformer"
 
     def __init__(self, encoder: Any, splitter: Any, outputs: int, window: int, words: list[str]) -> None:
-        self.outputs, self.window, self.words, self.splitter = outputs, window, words, splitter
+        self.outputs, self.words, self.splitter = outputs, words, splitter
+        self.window = min(window, _positions(encoder) or window)
         splitter.no_padding()
-        splitter.enable_truncation(window, stride=min(_OVERLAP, window // 4))
+        splitter.no_truncation()  # some releases of tokenizers lose part of what overflows
+        probe = splitter.encode("a")
+        own = [place for place, sequence in enumerate(probe.sequence_ids) if sequence is not None]
+        self._opening, self._closing = probe.ids[: own[0]], probe.ids[own[-1] + 1 :]
+        self._room = self.window - len(self._opening) - len(self._closing)
+        self._overlap = min(_OVERLAP, self.window // 4)
+        if self._room <= self._overlap:
+            raise SettingsError(f"A window of {self.window} tokens leaves no room for text. Make it larger.")
         self.device = "cuda" if torch.cuda.is_available() else "cpu"
         self.uses_bfloat16 = self.device == "cuda"
         head = torch.nn.Linear(encoder.config.hidden_size, outputs)
         self.network = torch.nn.ModuleDict({"encoder": encoder, "head": head}).float().to(self.device).eval()
 
     def windows(self, texts: list[str]) -> Windows:
-        encodings = [[first, *first.overflowing] for first in self.splitter.encode_batch_fast(_encodable(texts))]
-        ids = [window.ids for window in chain.from_iterable(encodings)]
-        bounds, rows = (np.cumsum([0, *map(len, items)]) for items in (ids, encodings))
+        encodings = self.splitter.encode_batch_fast(_encodable(texts), add_special_tokens=False)
+        by_text = [self._cut(encoding.ids) for encoding in encodings]
+        ids = list(chain.from_iterable(by_text))
+        bounds, rows = (np.cumsum([0, *map(len, items)]) for items in (ids, by_text))
         return Windows(np.fromiter(chain.from_iterable(ids), np.int32, bounds[-1]), bounds, rows)
+
+    def _cut(self, ids: list[int]) -> list[list[int]]:
+        starts = range(0, max(len(ids) - self._overlap, 1), self._room - self._overlap)
+        return [self._opening + ids[start : start + self._room] + self._closing for start in starts]
 
     def embed(self, windows: Windows, chosen: NDArray) -> Any:
         """One vector for each chosen window."""
@@ -135,6 +148,14 @@ def by_length(order: NDArray, sizes: NDArray, budget: int) -> Iterator[NDArray]:
         start = max(stop - max(budget // max(sizes[order[stop - 1]], 1), 1), 0)
         yield order[start:stop]
         stop = start
+
+
+def _positions(encoder: Any) -> int | None:
+    """The most tokens that the encoder takes. RoBERTa and its kin count positions from after the padding's."""
+    most = getattr(encoder.config, "max_position_embeddings", None) or 0
+    table = getattr(getattr(encoder, "embeddings", None), "position_embeddings", None)
+    padding = getattr(table, "padding_idx", None)
+    return None if most <= 0 else most if padding is None else most - padding - 1
 
 
 def _encodable(texts: list[str]) -> list[str]:
