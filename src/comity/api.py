@@ -13,10 +13,10 @@ from comity.datasets.dataset import Dataset
 from comity.datasets.labelled import DataOptions, read_dataset
 from comity.errors import SettingsError
 from comity.experiment import evaluation, holdout
-from comity.experiment.breakdowns import IDENTITY_TERMS
 from comity.experiment.comparison import SearchOptions
 from comity.experiment.evaluation import Evaluation
 from comity.experiment.holdout import Training
+from comity.experiment.thresholds import with_goals
 from comity.files.locations import in_store, refuse_overwriting
 from comity.model.model import Model, load
 from comity.progress import Progress, silent
@@ -113,6 +113,7 @@ def compare(
             Path(output),
             result.evaluation,
             comparison=result.comparison,
+            saved=result.model,
             data_summary=result.data_summary,
             censor=Censor.of(censor),
             command=command,
@@ -128,7 +129,7 @@ def evaluate(
     *,
     precision: Mapping[Any, float] | None = None,
     recall: Mapping[Any, float] | None = None,
-    terms: Sequence[str] = IDENTITY_TERMS,
+    terms: Sequence[str] | None = None,
     output: PathLike | None = None,
     censor: bool | Censor = True,
     command: str | None = None,
@@ -138,7 +139,7 @@ def evaluate(
     progress: Progress = silent,
     **options: Any,
 ) -> Evaluation:
-    """Measure a model on labelled texts (a file's test rows, if it has a split), with a report in `output`.
+    """Measure a model on labelled texts (the test rows, if there is a split), with a report in `output`.
 
     `precision` and `recall` map labels to wanted values. The thresholds that reach them are set on the
     file's dev rows, or else on the same rows, and are in the result's `.model`.
@@ -150,19 +151,21 @@ def evaluate(
     _protect(everything, folder)
     if unknown:
         raise SettingsError(f"evaluate has no option {', '.join(unknown)}.")
-    rows = everything.split(seed)[1] if everything.has_own_split else everything
+    rows = everything.split(seed)[1] if everything.has_own_split or everything.per_row.time is not None else everything
     notes = []
     if precision or recall:
         is_dev = everything.per_row.is_dev
         development = np.flatnonzero(() if is_dev is None else is_dev)
-        model = evaluation.with_goals(
+        model = with_goals(
             model, everything.take(development) if len(development) else rows, precision or {}, recall or {}
         )
         notes = [
             "Thresholds were set on "
             + ("the dev rows." if len(development) else "these same rows, so expect a little less on new texts.")
         ]
-    result = evaluation.evaluate(model, rows, terms=terms, seed=seed, threads=threads)
+    result = evaluation.evaluate(
+        model, rows, terms=[terms] if isinstance(terms, str) else terms, seed=seed, threads=threads
+    )
     result = replace(result, notes=result.notes + notes)
     if folder:
         from comity.report.page import write_report

@@ -26,6 +26,7 @@ for command in (
     learning.compare,
     learning.evaluate,
     inspecting.words,
+    inspecting.tokens,
     inspecting.info,
     inspecting.export,
     serving.serve,

@@ -1,4 +1,4 @@
-"""comity words, comity info, comity export."""
+"""comity words, comity tokens, comity info, comity export."""
 
 import json
 from pathlib import Path
@@ -16,6 +16,7 @@ def words(
     masking: Any,
     model: ModelName = "default",
     label: Annotated[str | None, Option(metavar="NAME", help="One label. Default: all.")] = None,
+    language: Annotated[str | None, Option(metavar="CODE", help="One of the model's. Default: its first.")] = None,
     top: Annotated[int, Option(metavar="N", help="Words to show for and against each label.")] = 15,
     plot: Annotated[Path | None, Option(metavar="FILE", help="Save bar charts as .png, .svg or .pdf.")] = None,
     cloud: Annotated[Path | None, Option(metavar="FILE", help="Save word clouds, likewise.")] = None,
@@ -33,7 +34,7 @@ def words(
     """
     from comity.report.words import words as report_on
 
-    report = report_on(model, label, top=top, censor=masking)
+    report = report_on(model, label, language=language, top=top, censor=masking)
     for path, draw in ((plot, report.plot), (cloud, report.cloud)):
         if path:
             from comity.report.figures import save_figure
@@ -46,6 +47,28 @@ def words(
     say(f"Weight: {report.evidence.measure}.")
     for path in filter(None, (plot, cloud, output)):
         say(f"Saved {path}.")
+
+
+@with_groups()
+def tokens(
+    text: Annotated[str, Argument(metavar="TEXT", help="The text to clean.")],
+    model: ModelName = "default",
+    as_json: Json = False,
+) -> None:
+    """Show how a model cleans a text: each token, as it is written and as the model reads it.
+
+    \b
+    Examples:
+      comity tokens "RT @sam: what an 1d10t!!"
+      comity tokens "They were arguing" --model forum.comity --json
+    """
+    from comity.report.cleaning import cleaning
+
+    table = cleaning(ruled_model(model, {}), text)
+    if as_json:
+        print(json.dumps(table.rows))
+    else:
+        show(table)
 
 
 @with_groups()

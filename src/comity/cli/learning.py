@@ -41,8 +41,9 @@ def _show_training(result: "Training") -> None:
             show(table)
         for note in result.comparison.notes:
             say(note)
-    for table in result.evaluation.overview()[:2] if result.evaluation else ():
-        show(table)
+    for table in result.evaluation.overview() if result.evaluation else ():
+        if table.title != "Scores":
+            show(table)
     for note in (
         result.evaluation.notes if result.evaluation else ["Too few rows to hold any out, so there are no figures."]
     ):
@@ -150,7 +151,7 @@ def evaluate(
     seed: Annotated[int, Option(min=0, metavar="N", help="For the bootstrap and --sample.")] = 0,
     threads: Threads = None,
 ) -> None:
-    """Measure a model on labelled texts: the file's test rows if it has a split, or else all.
+    """Measure a model on labelled texts: the test rows if there is a split, or else all.
 
     \b
     Examples:
@@ -185,6 +186,8 @@ def evaluate(
     else:
         for table in result.tables():
             show(censored_groups(result, masking) if table is result.groups else table)
+        for finding in result.fairness:
+            say(masking(finding))
     for note in result.notes:
         say(note)
     if save_model:

@@ -201,7 +201,9 @@ class Labelling:
     votes: Annotated[list[str] | None, Option(metavar="COL", help="Columns of vote counts, for rater agreement.")] = (
         None
     )
-    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights, for training and figures.")] = None
+    weight: Annotated[str | None, Option(metavar="COL", help="A column of row weights, for training and figures.")] = (
+        None
+    )
     by: Annotated[
         str | None, Option(metavar="COL", help="Break results down by this column, not by identity term.")
     ] = None

@@ -237,7 +237,9 @@ class Dataset(ABC):
 
     def summary(self) -> list[str]:
         """What to know before fitting."""
-        counts = ", ".join(f"{count:,} of {label!r} ({percent(count / len(self))})" for label, count in self.counts.items())
+        counts = ", ".join(
+            f"{count:,} of {label!r} ({percent(count / len(self))})" for label, count in self.counts.items()
+        )
         groups = "" if self.per_row.group is None else f" in {counted(self.units.max() + 1, 'group')}"
         lines = [*self.notes, f"{counted(len(self), 'row')}{groups}: {counts}."]
         sizes = np.bincount(self.duplicates)
@@ -272,9 +274,7 @@ class Dataset(ABC):
         dataset = self
         for lacking, what in ((~has_text, "an empty text"), (has_text & ~has_label, "no label")):
             if lacking.any():
-                dataset = dataset.noting(
-                    f"Left out {counted(lacking.sum(), 'row')} with {what}."
-                )
+                dataset = dataset.noting(f"Left out {counted(lacking.sum(), 'row')} with {what}.")
         if not (has_text & has_label).any():
             raise DataError(f"{self.source} has no row with both a text and a label.")
         return dataset.take(np.flatnonzero(has_text & has_label))
@@ -300,7 +300,9 @@ class ClassDataset(Dataset):
             return None
         harmful = [1 - self.labels.index(self.harmless)]
         per_row = replace(self.per_row, shares=None if self.per_row.shares is None else self.soft_targets[:, harmful])
-        return LabelDataset(texts=self.texts, targets=self.targets[:, harmful], labels=(self.label_name,), per_row=per_row)
+        return LabelDataset(
+            texts=self.texts, targets=self.targets[:, harmful], labels=(self.label_name,), per_row=per_row
+        )
 
     def commonest_answer(self) -> NDArray:
         return np.arange(len(self.labels)) == (self.weights @ (self.targets >= 0.5)).argmax()
@@ -357,7 +359,9 @@ def _is_missing(cell: Any) -> bool:
 
 
 def _as_values(cells: NDArray) -> list[Any]:
-    return [None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()]
+    return [
+        None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()
+    ]
 
 
 def _with_labels(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None) -> Dataset:

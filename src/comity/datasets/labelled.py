@@ -169,7 +169,9 @@ class _Rows:
         kept = np.array([cell == wanted for cell in cells], np.bool_)
         return replace(self, table=self.table.filter(kept), per_row=self.per_row.take(kept))
 
-    def with_details(self, *, votes: list[str], weight: str | None, by: str | None, group: str | None, time: str | None) -> Self:
+    def with_details(
+        self, *, votes: list[str], weight: str | None, by: str | None, group: str | None, time: str | None
+    ) -> Self:
         per_row = self.per_row
         if votes:
             counts = np.array([self.amounts(name) for name in votes])
@@ -181,7 +183,9 @@ class _Rows:
             names = ["(empty)" if cell is None else str(cell) for cell in self.cells(by)]
             per_row = replace(per_row, by=np.array(names, object))
         if group:
-            per_row = replace(per_row, group=group_numbers([None if cell is None else str(cell) for cell in self.raw(group)]))
+            per_row = replace(
+                per_row, group=group_numbers([None if cell is None else str(cell) for cell in self.raw(group)])
+            )
         if time:
             per_row = replace(per_row, time=moments(self.raw(time), time, per_row.number))
         return replace(self, per_row=per_row)

@@ -1,6 +1,7 @@
 """A model's answers on a dataset, in that dataset's own labels."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,34 +10,48 @@ from comity.datasets.dataset import ClassDataset, Dataset
 from comity.errors import DataError, SettingsError
 from comity.files.columns import listed
 from comity.model.decision import ClassDecision, Decision, GradedDecision, LabelDecision
-from comity.model.model import Model
 from comity.model.verdict import Verdicts
+
+
+class Harm(NamedTuple):
+    """Harm of any kind, for each row."""
+
+    truth: NDArray
+    scores: NDArray
+    flagged: NDArray
 
 
 @dataclass(frozen=True, kw_only=True)
 class Answers:
-    """Arrays have a column per label of `decision`. `model_labels` names the model's label behind each."""
+    """Arrays have a column per label of `decision`. `model_labels` names the model's label behind each.
+
+    `flagged` is the model's own flag, or None if the data asks about only part of what the model flags.
+    """
 
     decision: Decision
     targets: NDArray
     scores: NDArray
     predicted: NDArray
     model_labels: list[str | None]
+    flagged: NDArray | None
 
-    def harm(self) -> tuple[NDArray, NDArray, NDArray] | None:
-        """The truth, score and prediction for harm of any kind, if it is known which labels are harmful."""
+    @property
+    def wrong_cells(self) -> NDArray:
+        return ((self.targets >= 0.5) != self.predicted) & ~np.isnan(self.targets)
+
+    def harm(self) -> Harm | None:
+        """If it is known which labels are harmful."""
         if not self.decision.can_flag:
             return None
         columns = self.decision.flagging_columns
-        truth, flagged = np.any(self.targets[:, columns] >= 0.5, axis=1), np.any(self.predicted[:, columns], axis=1)
-        return truth, self.decision.harm(self.scores), flagged
+        flagged = self.predicted[:, columns].any(axis=1) if self.flagged is None else self.flagged
+        return Harm((self.targets[:, columns] >= 0.5).any(axis=1), self.decision.harm(self.scores), flagged)
 
 
-def answer(model: Model, data: Dataset, threads: int | None, *, judge: bool = True) -> tuple[Dataset, Answers]:
-    """The rows that the model judges, and its answers on them."""
-    verdicts = model.check_many(data.texts, threads, judge=judge)
+def answer(data: Dataset, verdicts: Verdicts) -> tuple[Dataset, Answers]:
+    """The rows that are judged, and the answers on them."""
     judged = np.flatnonzero(verdicts.judged)
-    if len(data) and not len(judged):
+    if not len(judged):
         raise DataError(f"The model cannot read the language of {data.source}. Train a model on texts like these.")
     data = data.take(judged)
     return data, aligned(data, verdicts.take(judged))
@@ -60,12 +75,14 @@ def _as_labels(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | No
     """The data's independent labels are among the model's."""
     if not isinstance(own, LabelDecision) or (columns := _columns(own, data)) is None:
         return None
+    general = [own.column(own.main_label)] if isinstance(own, GradedDecision) else own.flagging_columns
     return Answers(
         decision=data.decision,
         targets=data.targets,
         scores=verdicts.scores[:, columns],
         predicted=own.predicted(verdicts.choices)[:, columns],
         model_labels=[own.labels[column] for column in columns],
+        flagged=own.is_harmful(verdicts.choices) if set(general) <= set(columns) else None,
     )
 
 
@@ -81,6 +98,7 @@ def _as_classes(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | N
         scores=verdicts.scores,
         predicted=own.predicted(verdicts.choices),
         model_labels=list(own.labels),
+        flagged=own.is_harmful(verdicts.choices) if own.can_flag else None,
     )
 
 
@@ -92,14 +110,15 @@ def _as_verdicts(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | 
         return None
     at_least = np.maximum.accumulate(verdicts.scores[:, [own.column(label) for label in steps.values()]], axis=1)
     shares = np.diff(at_least, axis=1, prepend=0, append=1)
-    predictions = np.array(verdicts.predictions, str)
+    cases, codes = verdicts.cases
+    predictions = np.array([own.prediction(choice) for choice in cases], str)
     return Answers(
         decision=ClassDecision(labels=data.labels, harmless=data.harmless),
         targets=data.targets,
         scores=shares[:, [ladder.index(name) for name in classes]],
-        predicted=predictions[:, None] == np.array(classes),
-        # Only the gravest verdict depends on one threshold alone.
-        model_labels=[steps[name] if name == ladder[0] else None for name in classes],
+        predicted=(predictions[:, None] == np.array(classes))[codes],
+        model_labels=[steps.get(name) for name in classes],
+        flagged=own.is_harmful(verdicts.choices),
     )
 
 
@@ -111,31 +130,32 @@ def _as_harm(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | None
     if len(labels) == 1:
         labels = (harmless, "harmful" if data.harmless else "1")
         targets = np.tile(np.array(labels) == data.labels[0], (len(data), 1))
-    name, score, flagged = (
-        _harm_of_labels(own, data, verdicts) if isinstance(own, LabelDecision) else _harm_of_classes(own, verdicts)
-    )
+    flagged = own.is_harmful(verdicts.choices)
+    if not isinstance(own, LabelDecision):
+        name = own.labels[own.flagging_columns[0]] if len(own.labels) == 2 else None
+        score, predicted = own.harm(verdicts.scores), flagged
+    elif (column := _named_column(own, data)) is None:
+        name, predicted = own.main_label, flagged
+        score = verdicts.scores[:, own.column(name)] if isinstance(own, GradedDecision) else own.harm(verdicts.scores)
+    else:
+        name, score = own.labels[column], verdicts.scores[:, column]
+        predicted, flagged = own.predicted(verdicts.choices)[:, column], None
     is_harmful = np.array(labels) != harmless
     return Answers(
         decision=ClassDecision(labels=labels, harmless=harmless),
         targets=targets.astype(np.float32),
         scores=np.where(is_harmful, score[:, None], 1 - score[:, None]),
-        predicted=flagged[:, None] == is_harmful,
+        predicted=predicted[:, None] == is_harmful,
         model_labels=[name if harmful else None for harmful in is_harmful],
+        flagged=flagged,
     )
 
 
-def _harm_of_classes(own: Decision, verdicts: Verdicts) -> tuple[str | None, NDArray, NDArray]:
-    """The harmful class if there is only one, and each text's score and flag."""
-    name = own.labels[own.flagging_columns[0]] if len(own.labels) == 2 else None
-    return name, own.harm(verdicts.scores), own.is_harmful(verdicts.choices)
-
-
-def _harm_of_labels(own: LabelDecision, data: Dataset, verdicts: Verdicts) -> tuple[str | None, NDArray, NDArray]:
-    """The label that the data's column is named for, with its scores and predictions; or else the model's flag."""
+def _named_column(own: LabelDecision, data: Dataset) -> int | None:
+    """The label that the data's column is named for. A loose name for harm in general, such as "toxic", is none."""
     column = _column(own, data.label_name, data)
-    if column is None:
-        return own.main_label, verdicts.scores[:, own.column(own.main_label)], own.is_harmful(verdicts.choices)
-    return own.labels[column], verdicts.scores[:, column], own.predicted(verdicts.choices)[:, column]
+    is_loose = column == own.column(own.main_label) and data.label_name.casefold() != own.main_label.casefold()
+    return None if is_loose else column
 
 
 def _steps(decision: Decision) -> dict[str, str]:

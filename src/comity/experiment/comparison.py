@@ -13,12 +13,14 @@ from comity.datasets.dataset import Dataset
 from comity.errors import SettingsError
 from comity.experiment.evaluation import Confusion
 from comity.experiment.search import Search, Trial, read_grid
-from comity.experiment.tables import Estimate, Table
+from comity.experiment.tables import Table
+from comity.experiment.uncertainty import Bootstrap, estimate
 from comity.model.model import english
 from comity.progress import Progress, silent
 from comity.training import metrics
 from comity.training.learners import NAMES, learner_named
 from comity.training.options import FEATURE_OPTIONS, Overrides, TrainingOptions
+from comity.wording import counted
 
 DEFAULT_LEARNERS = tuple(name for name in NAMES if name != "transformer")
 DEFAULT_BUDGET = 600.0
@@ -134,11 +136,12 @@ def _settings(trial: Trial) -> TrainingOptions:
     return trial.settings
 
 
-def _name(trial: Trial, lemmas: bool = True) -> str:
-    settings = trial.settings
-    if settings is None or not learner_named(settings.learner).uses_features:
-        return settings.learner if settings else "majority class"
-    return f"{settings.learner}, {settings.features.weighting}" + ", lemmas" * bool(lemmas and settings.features.lemmas)
+def _name(trial: Trial, lemmas: bool = True, is_tuned: bool = False) -> str:
+    if (settings := trial.settings) is None:
+        return "majority class"
+    features = [settings.features.weighting] + ["lemmas"] * bool(lemmas and settings.features.lemmas)
+    details = features * learner_named(settings.learner).uses_features + ["tuned"] * is_tuned
+    return settings.learner + f" ({', '.join(details)})" * bool(details)
 
 
 def _best_of_each(trials: list[Trial], group: Any) -> list[Trial]:
@@ -155,26 +158,24 @@ def _summarised(
     data, decision, measure = search.data, search.decision, search.measure
     title = {"macro-f1": "macro-F1", "balanced-accuracy": "balanced accuracy"}.get(measure.name, measure.name)
     entries = {_name(trial): trial for trial in defaults}
-    entries |= {f"{_name(trial)}, tuned": trial for trial in tuned if all(trial is not other for other in defaults)}
+    entries |= {_name(trial, is_tuned=True): trial for trial in tuned if all(trial is not other for other in defaults)}
     entries = dict(sorted(entries.items(), key=lambda entry: -entry[1].value))
     best_name, best = next(iter(entries.items()))
     rarest = min(data.counts, key=data.counts.__getitem__)
 
     rows: list[dict[str, Any]] = []
+    bootstrap = Bootstrap(data, seed)
     for name, trial in (entries | {"majority class": search.baseline()}).items():
-        cases, size = search.cases(trial), len(data.labels)
-        counts = metrics.tally(cases)
-        # The same resampled rows judge both models, so what they get right together cancels out.
-        _, own, its = np.intersect1d(trial.rows, best.rows, return_indices=True)
-        paired = metrics.resampled_tallies(np.hstack([cases[own], search.cases(best)[its]]), seed)
-        gaps = measure(paired[:, size:], decision) - measure(paired[:, :size], decision)
+        cases = search.cases(trial)
+        counts, draws = metrics.tally(cases, data.weights[trial.rows]), bootstrap.tallies(cases, trial.rows)
+        # The same draws judge both models, so what they get right together cancels out.
+        shared, own, its = np.intersect1d(trial.rows, best.rows, return_indices=True)
+        ours, theirs = (bootstrap.tallies(each, shared) for each in (cases[own], search.cases(best)[its]))
         rows.append(
             {
                 "model": name,
-                title: Estimate(
-                    trial.value, *metrics.interval(measure(metrics.resampled_tallies(cases, seed), decision))
-                ),
-                "ties best": metrics.interval(gaps)[0] <= 0,
+                title: estimate(trial.value, measure(bootstrap.for_all_labels(draws), decision)),
+                "ties best": bool(np.quantile(measure(theirs, decision) - measure(ours, decision), 0.025) <= 0),
             }
             | ({} if title == "accuracy" else {"accuracy": float(metrics.Measure("accuracy")(counts, decision))})
             | {
@@ -185,7 +186,8 @@ def _summarised(
             }
         )
 
-    notes = [f"Best of {len(search.trials)} candidates by cross-validated {title}: {best_name}, at {best.value:.3f}."]
+    candidates = counted(len(search.trials), "candidate")
+    notes = [f"Best of {candidates} by cross-validated {title}: {best_name}, at {best.value:.3f}."]
     if ties := [row["model"] for row in rows[1:] if row["ties best"]]:
         more = f" and {len(ties) - 3} more" if len(ties) > 3 else ""
         notes.append(f"These rows cannot tell it apart from: {'; '.join(ties[:3])}{more}.")
@@ -193,8 +195,12 @@ def _summarised(
         notes.append("The time budget ran out before the search ended. The same command goes on from here.")
     by_learner = _best_of_each(list(entries.values()), lambda trial: _settings(trial).learner)
     names = {id(trial): name for name, trial in entries.items()}
+    weights = data.per_row.weight
     confusions = {
-        names[id(trial)]: Confusion.all_of(data.targets[trial.rows], trial.predicted, decision) for trial in by_learner
+        names[id(trial)]: Confusion.all_of(
+            data.targets[trial.rows], trial.predicted, decision, None if weights is None else weights[trial.rows]
+        )
+        for trial in by_learner
     }
     note = f"Cross-validated on {len(data):,} training rows, with 95% intervals. Speed is on one core."
     return Comparison(

@@ -1,40 +1,49 @@
 """How well a model does on labelled texts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.datasets.dataset import Dataset
-from comity.errors import DataError, SettingsError
-from comity.experiment.alignment import aligned, answer
-from comity.experiment.breakdowns import IDENTITY_TERMS, Mistake, by_agreement, by_group, worst_mistakes
+from comity.datasets.dataset import ClassDataset, Dataset
+from comity.experiment.agreement import by_agreement
+from comity.experiment.alignment import Answers, aligned, answer
+from comity.experiment.fairness import Audit, audit
+from comity.experiment.mistakes import Mistake, worst_mistakes
 from comity.experiment.ranking import Curves, areas
 from comity.experiment.tables import Estimate, Table
+from comity.experiment.uncertainty import Bootstrap, estimate
 from comity.model.decision import ClassDecision, Decision
 from comity.model.model import Model
+from comity.model.verdict import Verdicts
 from comity.training import metrics
 from comity.training.metrics import Measure
+from comity.wording import counted
 
 _MEASURES = {"macro-F1": "macro-f1", "accuracy": "accuracy", "balanced accuracy": "balanced-accuracy"}
 _PER_LABEL = {"precision": metrics.precision, "recall": metrics.recall, "F1": metrics.f1}
+_OF_FLAGS = _PER_LABEL | {"false-alarm rate": metrics.false_alarm_rate}
+_FEWEST_JUDGED = 20
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """`counts[i][j]` texts were actually `labels[i]` and were predicted to be `labels[j]`."""
+    """`counts[i][j]` texts were actually `labels[i]` and were predicted to be `labels[j]`; or so much weight."""
 
     labels: list[str]
-    counts: list[list[int]]
+    counts: list[list[float]]
 
     @classmethod
-    def all_of(cls, targets: NDArray, predicted: NDArray, decision: Decision) -> list["Confusion"]:
+    def all_of(
+        cls, targets: NDArray, predicted: NDArray, decision: Decision, weights: NDArray | None
+    ) -> list["Confusion"]:
         """One matrix for classes; otherwise one for each label."""
         if isinstance(decision, ClassDecision):
-            return [cls(list(decision.labels), ((targets >= 0.5).T.astype(np.int64) @ predicted).tolist())]
-        counts = metrics.tally(metrics.outcomes(targets, predicted)).reshape(-1, 2, 2).tolist()
+            actual = (targets >= 0.5).T * (1 if weights is None else weights)
+            return [cls(list(decision.labels), (actual @ predicted).tolist())]
+        counts = metrics.tally(metrics.outcomes(targets, predicted), weights).reshape(-1, 2, 2).tolist()
         return [cls([f"not {label}", label], matrix) for label, matrix in zip(decision.labels, counts, strict=True)]
 
     def table(self) -> Table:
@@ -47,21 +56,37 @@ class Confusion:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class Evaluation:
-    """`summary` has macro-F1, accuracy and balanced accuracy; `per_label[label]`, that label's figures."""
+    """`summary` has macro-F1, accuracy and balanced accuracy; `per_label[label]`, that label's figures.
+
+    `flags` holds `flagged` against harm of any kind, where the labels allow. `rows` counts the texts that were judged.
+    """
 
     model: Model
-    source: str
+    data: Dataset
+    judge: bool
     rows: int
+    not_judged: int
     notes: list[str]
     summary: dict[str, Estimate]
+    flags: dict[str, Any] | None
     per_label: dict[str, dict[str, Any]]
     confusions: list[Confusion]
     curves: dict[str, Curves]
     agreement: list[Table]
     groups: Table | None
+    fairness: list[str]
     mistakes: list[Mistake]
     harmless: str | None
     seed: int
+
+    @property
+    def source(self) -> str:
+        return self.data.source
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether the labels are just harmful and harmless, so that `flags` says nothing new."""
+        return self.harmless is not None and len(self.per_label) == 2
 
     def overview(self) -> list[Table]:
         def columns(*names: str) -> list[dict[str, Any]]:
@@ -69,12 +94,13 @@ class Evaluation:
 
         return [
             Table(
-                f"Results on {self.rows:,} texts",
+                f"Results on {counted(self.rows, 'text')}",
                 columns("texts", *_PER_LABEL),
-                "Brackets hold 95% bootstrap intervals.",
+                "Brackets hold 95% intervals.",
             ),
             Table("Overall", [dict(self.summary)]),
             Table("Scores", columns("ROC AUC", "PR AUC", "calibration error", "threshold")),
+            *([Table("Flagged, for any label", [self.flags])] if self.flags and not self.is_binary else []),
         ]
 
     def tables(self) -> list[Table]:
@@ -96,85 +122,88 @@ def evaluate(
     model: Model,
     data: Dataset,
     *,
-    terms: Sequence[str] = IDENTITY_TERMS,
+    terms: Sequence[str] | None = None,
     mistakes: int = 20,
     seed: int = 0,
     threads: int | None = None,
-    judge: bool = True,
+    judge: bool | None = True,
 ) -> Evaluation:
-    """On the rows that the model judges; or without `judge`, on all."""
-    everything, (data, answers) = data, answer(model, data, threads, judge=judge)
+    """On the rows that the model judges; without `judge`, on all; and with None, on all if it judges too few."""
+    verdicts = model.check_many(data.texts, threads, judge=judge is not False)
+    if judge is None and not (judge := bool(verdicts.judged.sum() >= min(_FEWEST_JUDGED, len(data) / 2))):
+        verdicts = model.check_many(data.texts, threads, judge=False)
+    judged, answers = answer(data, verdicts)
     decision, cases = answers.decision, metrics.outcomes(answers.targets, answers.predicted)
-    counts, draws = metrics.tally(cases), metrics.resampled_tallies(cases, seed)
-    summary = {
-        title: Estimate(float(Measure(name)(counts, decision)), *metrics.interval(Measure(name)(draws, decision)))
-        for title, name in _MEASURES.items()
-    }
+    bootstrap, harm = Bootstrap(judged, seed), answers.harm()
+    counts, draws = metrics.tally(cases, judged.weights), bootstrap.for_all_labels(bootstrap.tallies(cases))
+
     per_label, curves = {}, {}
     for column, label in enumerate(decision.labels):
         known = ~np.isnan(answers.targets[:, column])
         truth, scores = answers.targets[known, column] >= 0.5, answers.scores[known, column]
-        curves[label] = Curves.of(truth, scores)
+        curves[label] = Curves.of(truth, scores, judged.weights[known])
         per_label[label] = {
             "texts": int(truth.sum()),
-            **{
-                name: Estimate(float(of(counts[column])), *metrics.interval(of(draws[:, column])))
-                for name, of in _PER_LABEL.items()
-            },
-            **dict(zip(("ROC AUC", "PR AUC"), areas(truth, scores, seed), strict=True)),
+            **_figures(cases[:, column], _PER_LABEL, bootstrap),
+            **dict(zip(("ROC AUC", "PR AUC"), areas(truth, scores, bootstrap, known), strict=True)),
             "calibration error": curves[label].calibration_error,
             "threshold": model.thresholds.get(answers.model_labels[column] or ""),
         }
-
-    notes = []
-    if unread := len(everything) - len(data):
-        notes.append(
-            f"The model cannot read {unread:,} of the {len(everything):,} texts. These figures leave them out."
-        )
-    if not judge:
-        notes.append("The model can read too few of these texts, so these figures take them all to be in its language.")
-    if model.provenance.get("data", {}).get("sha256") == everything.fingerprint:
-        notes.append("The model was trained on these very rows, so these figures say little about new texts.")
-    is_wrong: Any = np.isin(cases, (metrics.FALSE_ALARMS, metrics.MISSES)).any(axis=1)
+    flags = None
+    if harm and answers.flagged is not None:
+        sizes = {"harmful": int(harm.truth.sum()), "harmless": int((~harm.truth).sum())}
+        flags = sizes | _figures(metrics.outcomes(harm.truth, harm.flagged), _OF_FLAGS, bootstrap)
+    groups, fairness = audit(judged, harm, terms) if harm else Audit(None, [])
     return Evaluation(
         model=model,
-        source=data.source,
-        rows=len(data),
-        notes=notes,
-        summary=summary,
+        data=data,
+        judge=judge,
+        rows=len(judged),
+        not_judged=len(data) - len(judged),
+        notes=_notes(model, data, verdicts, answers, judge),
+        summary={
+            title: estimate(Measure(name)(counts, decision), Measure(name)(draws, decision))
+            for title, name in _MEASURES.items()
+        },
+        flags=flags,
         per_label=per_label,
-        confusions=Confusion.all_of(answers.targets, answers.predicted, decision),
+        confusions=Confusion.all_of(answers.targets, answers.predicted, decision, judged.per_row.weight),
         curves=curves,
-        agreement=by_agreement(data, is_wrong),
-        groups=by_group(data, answers, terms),
-        mistakes=worst_mistakes(model, data, answers, is_wrong, mistakes),
+        agreement=by_agreement(judged, answers.wrong_cells.any(axis=1)),
+        groups=groups,
+        fairness=fairness,
+        mistakes=worst_mistakes(model, judged, answers, mistakes),
         harmless=decision.harmless_label,
         seed=seed,
     )
 
 
-def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], recall: Mapping[Any, float]) -> Model:
-    """The model with thresholds that give these labels the wanted precision or recall on `data`."""
-    (data, answers), thresholds = answer(model, data, None), {}
-    for goal, wishes in (("precision", precision), ("recall", recall)):
-        for label, wanted in wishes.items():
-            behind = [name and name.casefold() for name in answers.model_labels]
-            column = (
-                behind.index(str(label).casefold())
-                if str(label).casefold() in behind
-                else answers.decision.column(label)
-            )
-            name, known = answers.model_labels[column], ~np.isnan(answers.targets[:, column])
-            if name is None or name in thresholds or not 0 < wanted <= 1:
-                raise SettingsError(
-                    f"{label} needs a threshold of its own in the model, and one goal above 0 and at most 1."
-                )
-            # What another label flags stays flagged, whatever this threshold is.
-            loosest = model.with_rules(thresholds={name: 1.0})
-            regardless = aligned(data, loosest.check_many(data.texts)).predicted[:, column]
-            scores = np.where(regardless, 1, answers.scores[:, column])
-            found = metrics.threshold_for(scores[known], answers.targets[known, column] >= 0.5, goal, wanted)
-            if found is None:
-                raise DataError(f"No threshold gives {label} a {goal} of {wanted} on {data.source}. Ask for less.")
-            thresholds[name] = found
-    return model.with_rules(thresholds=thresholds)
+def _figures(
+    cases: NDArray, measures: dict[str, Callable[[NDArray], NDArray]], bootstrap: Bootstrap
+) -> dict[str, Estimate]:
+    """Of one label's outcomes."""
+    counts = metrics.tally(cases[:, None], bootstrap.weights)[0]
+    draws = bootstrap.for_each_label(bootstrap.tallies(cases[:, None]))
+    return {name: estimate(of(counts), of(draws)) for name, of in measures.items()}
+
+
+def _notes(model: Model, data: Dataset, verdicts: Verdicts, answers: Answers, judge: bool) -> list[str]:
+    notes = []
+    if len(unread := np.flatnonzero(~verdicts.judged)):
+        harm = aligned(data.take(unread), verdicts.take(unread)).harm()
+        harmful = f", {harm.truth.sum():,} of them harmful" if harm else ""
+        notes.append(
+            f"The model cannot read {len(unread):,} of the {len(data):,} texts{harmful}. These figures leave them out."
+        )
+    if not judge:
+        notes.append("The model can read too few of these texts, so these figures take them all to be in its language.")
+    if isinstance(data, ClassDataset) and answers.decision.can_flag and answers.flagged is None:
+        notes.append(
+            f"The column {data.label_name!r} is named for one of the model's labels, so these figures are for that "
+            "label alone. Rename it to measure all that the model flags."
+        )
+    if data.per_row.weight is not None:
+        notes.append("Each text counts by its weight.")
+    if model.provenance.get("data", {}).get("sha256") == data.fingerprint:
+        notes.append("The model was trained on these very rows, so these figures say little about new texts.")
+    return notes

@@ -62,8 +62,7 @@ def train(
     settings = comparison.best if comparison else overrides.applied_to(learner)
     model = Fitter(training, threads, progress).fit(settings)
     # A lexicon learnt from a few rows may know hardly a word of the rest, which is no reason to lose the model.
-    judge = bool(model.check_many(test.texts, threads).judged.sum() >= min(_FEWEST_TO_TEST, len(test) / 2))
-    evaluation = evaluate(model, test, seed=seed, threads=threads, judge=judge)
+    evaluation = evaluate(model, test, seed=seed, threads=threads, judge=None)
     if not data.has_own_split:
         model = Fitter(data, threads, lambda step, *amounts: progress(f"{step} on all rows", *amounts)).fit(settings)
     figures = {name: round(estimate.value, 4) for name, estimate in evaluation.summary.items()}

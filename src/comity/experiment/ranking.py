@@ -7,66 +7,68 @@ from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
 from comity.experiment.tables import Estimate
-from comity.training.metrics import interval
+from comity.experiment.uncertainty import Bootstrap, estimate
+from comity.training.metrics import ratio
 
 _CALIBRATION_BINS, _CURVE_POINTS, _RANK_BINS = 10, 200, 500
 
 
 @dataclass(frozen=True)
 class Curves:
-    """One label's curves. Entry i of `hits` and `false_alarms` is at the threshold i / 100."""
+    """One label's curves. Calibration has ten equal bins of the score, less those that are empty."""
 
     precision: list[float]
     recall: list[float]
     mean_score: list[float]
     share_true: list[float]
     bin_sizes: list[int]
-    hits: list[int]
-    false_alarms: list[int]
+    calibration_error: float
+    """The gap between score and truth, averaged over the bins by their weight."""
 
     @classmethod
-    def of(cls, truth: NDArray, scores: NDArray) -> "Curves":
+    def of(cls, truth: NDArray, scores: NDArray, weights: NDArray) -> "Curves":
         precision, recall, _ = (
-            precision_recall_curve(truth, scores, drop_intermediate=True) if truth.any() else np.zeros((3, 1))
+            precision_recall_curve(truth, scores, sample_weight=weights, drop_intermediate=True)
+            if weights[truth].any()
+            else np.zeros((3, 1))
         )
         shown = np.unique(np.linspace(0, len(recall) - 1, _CURVE_POINTS).astype(int))
         bins = np.minimum(scores * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-        used, sizes = np.unique(bins, return_counts=True)
-        steps = (np.arange(101) / 100).astype(np.float32)
-        hits, alarms = (
-            (side.sum() - np.searchsorted(np.sort(scores[side]), steps)).tolist() for side in (truth, ~truth)
+        totals = np.bincount(bins, weights)
+        used = np.flatnonzero(totals)
+        means, shares = (np.bincount(bins, values * weights)[used] / totals[used] for values in (scores, truth))
+        return cls(
+            precision=precision[shown].tolist(),
+            recall=recall[shown].tolist(),
+            mean_score=means.tolist(),
+            share_true=shares.tolist(),
+            bin_sizes=np.bincount(bins)[used].tolist(),
+            calibration_error=float(ratio(np.abs(means - shares) @ totals[used], totals.sum())),
         )
-        means, shares = ((np.bincount(bins, values)[used] / sizes).tolist() for values in (scores, truth))
-        return cls(precision[shown].tolist(), recall[shown].tolist(), means, shares, sizes.tolist(), hits, alarms)
-
-    @property
-    def calibration_error(self) -> float:
-        """The gap between score and truth, averaged over ten equal bins by their size."""
-        gaps = np.abs(np.subtract(self.mean_score, self.share_true))
-        return float(gaps @ self.bin_sizes / max(sum(self.bin_sizes), 1))
 
 
-def roc_auc(truth: NDArray, scores: NDArray) -> float | None:
-    return float(roc_auc_score(truth, scores)) if 0 < truth.sum() < len(truth) else None
+def roc_auc(truth: NDArray, scores: NDArray, weights: NDArray | None = None) -> float | None:
+    present = truth if weights is None else truth[weights > 0]
+    return float(roc_auc_score(truth, scores, sample_weight=weights)) if 0 < present.sum() < len(present) else None
 
 
-def areas(truth: NDArray, scores: NDArray, seed: int) -> tuple[Estimate | None, Estimate | None]:
-    """ROC AUC and average precision. The bootstrap draws counts of ranked bins, so its cost is fixed."""
-    exact = roc_auc(truth, scores)
-    if exact is None:
+def areas(
+    truth: NDArray, scores: NDArray, bootstrap: Bootstrap, rows: NDArray
+) -> tuple[Estimate | None, Estimate | None]:
+    """ROC AUC and average precision of these rows. The bootstrap weighs bins of ranks, so its cost is fixed."""
+    weights = bootstrap.weights[rows]
+    if (exact := roc_auc(truth, scores, weights)) is None:
         return None, None
-    ranked = np.sort(scores)
-    edges = np.unique(
-        np.concatenate([part[:: len(part) // _RANK_BINS + 1] for part in (ranked, np.sort(scores[truth]))])
-    )
-    cells = np.bincount(
-        2 * (len(edges) - np.searchsorted(edges, scores, side="right")) + truth, minlength=2 * len(edges)
-    )
-    draws = np.random.default_rng(seed).multinomial(len(truth), cells / len(truth), 500)
+    parts = np.sort(scores), np.sort(scores[truth])
+    edges = np.unique(np.concatenate([part[:: len(part) // _RANK_BINS + 1] for part in parts]))
+    ranks = len(edges) - np.searchsorted(edges, scores, side="right")
+    draws = bootstrap.totals(2 * ranks + truth, 2 * len(edges), rows)
     alarms, hits = draws[:, 0::2], draws[:, 1::2]
+    # The prior is that scores say nothing: each side gets a row more, which may rank anywhere.
+    anywhere = np.quantile(ranks, np.linspace(0, 1, len(draws)), method="nearest")
+    for side, places in ((alarms, anywhere), (hits, anywhere[::-1])):
+        side[np.arange(len(draws)), places] += bootstrap.imagined(1, (len(draws),))
     found, positives = hits.cumsum(axis=1), hits.sum(axis=1)
-    is_valid = (positives > 0) & (positives < len(truth))
-    roc = (alarms * (found - hits / 2)).sum(axis=1) / np.maximum(positives * (len(truth) - positives), 1)
-    precise = (hits * found / np.maximum(found + alarms.cumsum(axis=1), 1)).sum(axis=1) / np.maximum(positives, 1)
-    average_precision = float(average_precision_score(truth, scores))
-    return Estimate(exact, *interval(roc[is_valid])), Estimate(average_precision, *interval(precise[is_valid]))
+    roc = (alarms * (found - hits / 2)).sum(axis=1) / (positives * alarms.sum(axis=1))
+    precise = ratio(hits * found, found + alarms.cumsum(axis=1)).sum(axis=1) / positives
+    return estimate(exact, roc), estimate(average_precision_score(truth, scores, sample_weight=weights), precise)

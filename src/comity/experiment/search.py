@@ -55,7 +55,8 @@ class Search:
         progress: Progress,
     ) -> None:
         self.data, self.measure, self.journal, self.progress = (data, metrics.Measure.parse(measure), journal, progress)
-        self.decision = data.decision
+        groups = None if data.per_row.group is None else hashlib.sha256(data.units).hexdigest()
+        self.decision, self._about_data = data.decision, [data.fingerprint, data.harmless, groups]
         self.decision.column(self.measure.label or data.labels[0])
         self.deadline = time.monotonic() + (math.inf if budget is None else budget)
         self.trials: dict[str, Trial] = {}
@@ -81,7 +82,7 @@ class Search:
 
     def trial(self, settings: TrainingOptions, in_any_case: bool = False) -> Trial | None:
         """Cross-validate the settings, unless that was done before or the time is up."""
-        described = json.dumps([__version__, self.data.fingerprint, self.data.harmless, settings.described()])
+        described = json.dumps([__version__, self._about_data, settings.described()])
         key = hashlib.sha256(described.encode()).hexdigest()[:24]
         entry = self.journal and self.journal / f"{key}.npz"
         if key in self.trials:
@@ -121,12 +122,12 @@ class Search:
     def _judged(
         self, settings: TrainingOptions | None, rows: NDArray, predicted: NDArray, seconds: float, rate: float
     ) -> Trial:
-        value = self.measure(metrics.tally(metrics.outcomes(self.data.targets[rows], predicted)), self.decision)
+        counts = metrics.tally(metrics.outcomes(self.data.targets[rows], predicted), self.data.weights[rows])
         return Trial(
             settings=settings,
             rows=rows,
             predicted=predicted,
-            value=float(value),
+            value=float(self.measure(counts, self.decision)),
             fit_seconds=seconds,
             texts_per_second=rate,
         )
@@ -135,7 +136,7 @@ class Search:
         held_out = self.fitter.cross_validate(settings)
         predicted = np.empty((len(held_out.rows), len(self.data.labels)), np.bool_)
         # A fold's calibration and thresholds come from the other folds. A single fold is halved for that.
-        folds = held_out.folds if held_out.folds.any() else self.data.duplicates[held_out.rows] % 2
+        folds = held_out.folds if held_out.folds.any() else self.data.units[held_out.rows] % 2
         for fold in np.unique(folds):
             inside = folds == fold
             calibration, decision = self.fitter.finish(settings, held_out.rows[~inside], held_out.margins[~inside])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 
 class Estimate(NamedTuple):
-    """A figure with its 95% bootstrap interval."""
+    """A figure with its 95% interval."""
 
     value: float
     low: float

@@ -73,6 +73,19 @@ class Vectoriser:
         *_, bounds, columns = self._lookup
         return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), columns
 
+    def word_totals(self, weights: NDArray) -> NDArray:
+        """For each word n-gram its weights; and for a single word, also its share of each of its character n-grams'.
+
+        That is its share of the texts with the n-gram, so a word takes no blame for a commoner one that it resembles.
+        """
+        (words, columns), totals = self.word_columns(), weights[: len(self.phrases)].astype(np.float64)
+        singles, places = np.flatnonzero(self.phrases[:, 1] < 0), np.full(len(self.words.keys), -1)
+        places[self.phrases[singles, 0]] = singles
+        is_piece = (places[words] >= 0) & (columns >= len(self.phrases))
+        owners, pieces = places[words[is_piece]], columns[is_piece]
+        np.add.at(totals, owners, weights[pieces] * np.exp(self.idf[pieces] - self.idf[owners])[:, None])
+        return totals
+
     @cached_property
     def _lookup(self) -> tuple[NDArray, ...]:
         table = new_table(self.keys)

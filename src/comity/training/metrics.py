@@ -10,72 +10,57 @@ from numpy.typing import NDArray
 from comity.errors import SettingsError
 from comity.model.decision import ClassDecision, Decision
 
-REJECTIONS, FALSE_ALARMS, MISSES, HITS = range(4)
-_UNKNOWN = 4
-_BOOTSTRAP_DRAWS = 1000
+OUTCOMES = 4
+REJECTIONS, FALSE_ALARMS, MISSES, HITS = range(OUTCOMES)
 
 
 def outcomes(targets: NDArray, predicted: NDArray) -> NDArray:
-    """For each row and label, which of the four outcomes it is."""
-    return np.where(np.isnan(targets), _UNKNOWN, 2 * (targets >= 0.5) + predicted).astype(np.int8)
+    """For each row and label, which of the four outcomes it is; OUTCOMES where the truth is unknown."""
+    return np.where(np.isnan(targets), OUTCOMES, 2 * (targets >= 0.5) + predicted).astype(np.int8)
 
 
-def tally(cases: NDArray) -> NDArray:
-    """Counts of `outcomes`, of shape (labels, 4)."""
-    return np.array([np.bincount(column, minlength=5)[:_UNKNOWN] for column in cases.T])
+def tally(cases: NDArray, weights: NDArray | None = None) -> NDArray:
+    """Counts of `outcomes`, or their weights, of shape (labels, 4). Whole weights give whole counts."""
+    counts = np.array([np.bincount(column, weights, OUTCOMES + 1)[:OUTCOMES] for column in cases.T])
+    return counts if weights is None else counts.astype(weights.dtype)
 
 
-def resampled_tallies(cases: NDArray, seed: int) -> NDArray:
-    """The tallies of bootstrap samples of the rows: (draws, labels, 4)."""
-    patterns, counts = np.unique(np.ascontiguousarray(cases).view(f"V{cases.shape[1]}"), return_counts=True)
-    draws = np.random.default_rng(seed).multinomial(len(cases), counts / len(cases), _BOOTSTRAP_DRAWS)
-    kinds = patterns.view(np.int8).reshape(len(counts), -1, 1) == np.arange(_UNKNOWN)
-    return np.tensordot(draws.astype(np.float64), kinds.astype(np.float64), 1)
-
-
-def interval(draws: NDArray) -> tuple[float, float]:
-    """The central 95%."""
-    low, high = np.nanquantile(draws, [0.025, 0.975]).tolist()
-    return low, high
+def ratio(part: NDArray, whole: NDArray) -> NDArray:
+    """Zero, where the whole is."""
+    return part / np.where(whole, whole, 1)
 
 
 def precision(counts: NDArray) -> NDArray:
-    return counts[..., HITS] / np.maximum(counts[..., HITS] + counts[..., FALSE_ALARMS], 1)
+    return ratio(counts[..., HITS], counts[..., HITS] + counts[..., FALSE_ALARMS])
 
 
 def recall(counts: NDArray) -> NDArray:
-    return counts[..., HITS] / np.maximum(counts[..., HITS] + counts[..., MISSES], 1)
+    return ratio(counts[..., HITS], counts[..., HITS] + counts[..., MISSES])
 
 
 def f1(counts: NDArray) -> NDArray:
-    return (
-        2 * counts[..., HITS] / np.maximum(2 * counts[..., HITS] + counts[..., FALSE_ALARMS] + counts[..., MISSES], 1)
-    )
+    return ratio(2 * counts[..., HITS], 2 * counts[..., HITS] + counts[..., FALSE_ALARMS] + counts[..., MISSES])
 
 
 def false_alarm_rate(counts: NDArray) -> NDArray:
-    return counts[..., FALSE_ALARMS] / np.maximum(counts[..., FALSE_ALARMS] + counts[..., REJECTIONS], 1)
+    return ratio(counts[..., FALSE_ALARMS], counts[..., FALSE_ALARMS] + counts[..., REJECTIONS])
 
 
 def _macro_mean(values: NDArray, counts: NDArray) -> NDArray:
     """Labels with no true case do not count."""
     occurs = counts[..., HITS] + counts[..., MISSES] > 0
-    return (values * occurs).sum(axis=-1) / np.maximum(occurs.sum(axis=-1), 1)
-
-
-def _share(cases: NDArray, counts: NDArray) -> NDArray:
-    return cases / np.maximum(counts.sum(axis=-1), 1)
+    return ratio((values * occurs).sum(axis=-1), occurs.sum(axis=-1))
 
 
 _OF_CLASSES: dict[str, Callable[[NDArray], NDArray]] = {
     "macro-f1": lambda counts: _macro_mean(f1(counts), counts),
     "balanced-accuracy": lambda counts: _macro_mean(recall(counts), counts),
-    "accuracy": lambda counts: _share(counts[..., HITS], counts).sum(axis=-1),
+    "accuracy": lambda counts: recall(counts.sum(axis=-2)),
 }
 # An independent label is also right where it is rightly absent.
 _OF_LABELS = _OF_CLASSES | {
     "balanced-accuracy": lambda counts: _macro_mean((recall(counts) + 1 - false_alarm_rate(counts)) / 2, counts),
-    "accuracy": lambda counts: _share(counts[..., HITS] + counts[..., REJECTIONS], counts).mean(axis=-1),
+    "accuracy": lambda counts: ratio(counts[..., HITS] + counts[..., REJECTIONS], counts.sum(axis=-1)).mean(axis=-1),
 }
 
 
@@ -108,10 +93,13 @@ class Measure:
         return measures[self.name](counts)
 
 
-def threshold_for(scores: NDArray, truth: NDArray, goal: str, wanted: float) -> float | None:
+def threshold_for(
+    scores: NDArray, truth: NDArray, goal: str, wanted: float, weights: NDArray | None = None
+) -> float | None:
     """The lowest threshold with the wanted "precision", or the highest with the wanted "recall"; None if none has."""
     order = np.argsort(-scores, kind="stable")
-    hits, is_last_of_tie = np.cumsum(truth[order]), np.append(np.diff(scores[order]) < 0, True)
-    reached = hits / (np.arange(len(hits)) + 1 if goal == "precision" else max(truth.sum(), 1)) >= wanted
+    weights = np.ones(len(order)) if weights is None else weights[order]
+    hits, is_last_of_tie = np.cumsum(truth[order] * weights), np.append(np.diff(scores[order]) < 0, True)
+    reached = ratio(hits, np.cumsum(weights) if goal == "precision" else hits[-1:]) >= wanted
     candidates = np.flatnonzero(reached & is_last_of_tie)
     return float(scores[order[candidates[-1 if goal == "precision" else 0]]]) if len(candidates) else None

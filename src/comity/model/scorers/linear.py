@@ -38,18 +38,12 @@ class LinearScorer(Scorer):
         return self.vectoriser.share_out(tokens, columns, values * self.weights[columns, output])
 
     def evidence(self) -> Evidence:
-        """Word n-grams with their coefficients; a single word also gets those of its character n-grams."""
-        phrases = self.vectoriser.phrases
-        values, measure = self.weights[: len(phrases)].astype(np.float64), "coefficient"
+        values, measure = self.weights[: len(self.vectoriser.phrases)].astype(np.float64), "coefficient"
         if self.class_counts is not None:
             measure = "log odds"
         elif self.vectoriser.settings.char_ngrams:
-            words, columns = self.vectoriser.word_columns()
-            totals = np.zeros((len(self.vectoriser.words.keys), self.outputs))
-            np.add.at(totals, words, self.weights[columns])
-            is_single = phrases[:, 1] < 0
-            values[is_single] = totals[phrases[is_single, 0]]
-            measure = "coefficient, with those of the word's character n-grams"
+            values = self.vectoriser.word_totals(self.weights)
+            measure = "coefficient, with the word's share of its character n-grams"
         return Evidence(
             self.vectoriser.phrase_names(), values, measure, True, self.class_counts, self.log_probabilities
         )

@@ -65,7 +65,17 @@ def _solve(
     active = everyone
     for done in range(1, params["max_iter"] + 1):
         _sweep(
-            *matrix[:3], rows, random.permutation(active), signs, costs, variances, logistic, norms, duals, gradients, weights
+            *matrix[:3],
+            rows,
+            random.permutation(active),
+            signs,
+            costs,
+            variances,
+            logistic,
+            norms,
+            duals,
+            gradients,
+            weights,
         )
         violations = np.where(duals[active] > 0, np.abs(gradients[active]), -gradients[active])
         # The root mean square, not the worst: a few stubborn rows hardly move the weights.
