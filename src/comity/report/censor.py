@@ -1,32 +1,18 @@
 """Masks slurs and profanity in what is shown. It has no bearing on scores."""
 
-import functools
-import hashlib
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from itertools import pairwise
 
+from comity.model.model import load
+from comity.report.rudeness import Judge, judge_of, listed_in, stems
+from comity.text.joining import LONGEST_WORD
 from comity.text.packing import character_offsets, pack_one
-from comity.text.scanner import LINK, MENTION
+from comity.text.scanner import EMOJI, LINK, MENTION, OTHER_SCRIPT, UNSPACED
 from comity.text.tokens import Tokeniser
 
-LEXICON = Path(__file__).with_name("lexicon.txt")
-_AS_LETTERS = str.maketrans("01345679", "oieasgtg")
-_ENDINGS = ("s", "'s", "es", "z", "ed", "er", "ers", "in", "ing", "y", "ie")
-_LONGEST_PHRASE, _ROOT_SIZES = 4, range(4, 9)
-
-
-def digest(entry: str) -> str:
-    """An entry as the lexicon stores it, so that the source holds no list of slurs.
-
-    A word or phrase is its tokens; "*root" masks any word that holds it; "!word" is spared.
-    """
-    return hashlib.sha256(entry.encode()).hexdigest()[:10]
-
-
-@functools.cache
-def _lexicon() -> frozenset[str]:
-    return frozenset(LEXICON.read_text().split())
+LONGEST_PHRASE = 5
+"""In tokens."""
 
 
 class Censor:
@@ -39,64 +25,66 @@ class Censor:
     def __init__(self, extra: Iterable[str] = (), *, enabled: bool = True) -> None:
         self.enabled = enabled
         entries = list(map(Tokeniser().split, extra))
-        self._extra = frozenset(digest(" ".join(entry)) for entry in entries)
-        self._longest = max([_LONGEST_PHRASE, *map(len, entries)])
-        self._is_rude = functools.lru_cache(2**16)(self._judge)
+        self._extra = frozenset(map(" ".join, entries))
+        self._longest = max([LONGEST_PHRASE, *map(len, entries)])
 
     @classmethod
     def of(cls, choice: "bool | Censor") -> "Censor":
         return choice if isinstance(choice, Censor) else cls(enabled=choice)
 
-    def __call__(self, text: str) -> str:
-        """The text at the same length, so that offsets into it still hold."""
+    def __call__(self, text: str, language: str | None = None) -> str:
+        """The text at the same length, so that offsets into it still hold. Its language is found if not given."""
         if not self.enabled:
             return text
-        tokens, characters = Tokeniser()(pack_one(text)), list(text)
-        words, places = tokens.words.to_list(), character_offsets(text, tokens.byte_ranges).tolist()
-        for index, (kind, (start, end)) in enumerate(zip(tokens.words.kinds.tolist(), places, strict=True)):
-            if kind in (MENTION, LINK):
-                ranges = [
-                    (start + part.start(), start + part.end())
-                    for part in re.finditer(r"[A-Z]?[a-z\d]+|[A-Z\d]+", text[start:end])
-                    if self._is_rude(part[0].lower())
-                ]
-            else:
-                sizes = range(2, min(self._longest, len(words) - index) + 1)
-                found = [size for size in sizes if self._is_listed_phrase(words[index : index + size])]
-                ranges = places[index : index + max(found, default=self._is_rude(words[index]))]
-            for start, end in ranges:
-                first, last = (start + 1, end - 1) if end - start > 2 else (end - 1, end)
-                characters[first:last] = "*" * (last - first)
+        characters = list(text)
+        for start, end in self._ranges(text, judge_of(language or load().check(text).language or "en")):
+            first, last = (start + 1, end - 1) if end - start > 2 else (end - 1, end)
+            characters[first:last] = "*" * (last - first)
         return "".join(characters)
 
-    def _is_listed(self, entry: str) -> bool:
-        return digest(entry) in _lexicon() or digest(entry) in self._extra
+    def _ranges(self, text: str, judge: Judge) -> Iterator[tuple[int, int]]:
+        tokens = Tokeniser()(pack_one(text))
+        words, kinds = tokens.words.to_list(), tokens.words.kinds.tolist()
+        places = character_offsets(text, tokens.byte_ranges).tolist()
+        phrases = [
+            range(first, stop)
+            for first in range(len(words))
+            for stop in range(first + 1, min(first + self._longest, len(words)) + 1)
+        ]
+        spelt = {phrase: tuple(words[phrase.start : phrase.stop]) for phrase in phrases}
+        spared = {token for phrase in phrases if spelt[phrase] in judge.identity_forms for token in phrase}
+        for phrase in phrases:
+            entry = " ".join(spelt[phrase])
+            if not self._extra.isdisjoint([entry, *stems(entry)]):
+                yield from (places[token] for token in phrase)
+            elif len(phrase) > 1 and (listed_in(entry) or listed_in(entry.removesuffix("s"))):
+                yield from (places[token] for token in phrase if token not in spared)
+        for word, run in _words(words, kinds, places, judge):
+            start, end = places[run[0]][0], places[run[-1]][1]
+            if kinds[run[0]] in (MENTION, LINK):
+                parts = re.finditer(r"[A-Z]?[a-z\d]+|[A-Z\d]+", text[start:end])
+                yield from (
+                    (start + part.start(), start + part.end())
+                    for part in parts
+                    if judge.is_rude(part[0].lower()) or part[0].lower() in self._extra
+                )
+            elif not spared.issuperset(run) and judge.is_rude(word):
+                yield start, end
 
-    def _is_listed_phrase(self, words: list[str]) -> bool:
-        return self._is_listed(" ".join(words)) or self._is_listed(" ".join(words).removesuffix("s"))
 
-    def _judge(self, word: str) -> bool:
-        if self._is_listed(word) or not self._extra.isdisjoint(map(digest, _stems(word))):
-            return True
-        # Variants are guesses, so they spare the ordinary words that they would catch, such as "spices".
-        return not self._is_listed(f"!{word}") and any(map(self._is_listed, _variants(word)))
-
-
-def _stems(word: str) -> Iterator[str]:
-    return (word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending))
-
-
-def _variants(word: str) -> Iterator[str]:
-    word = word if word.isdigit() else word.translate(_AS_LETTERS)
-    for spelling in {
-        word,
-        *(
-            re.sub(pattern, kept, word)
-            for pattern, kept in ((r"(.)\1\1", r"\1\1"), (r"(.)\1\1", r"\1"), (r"(.)\1+$", r"\1"))
-        ),
-    }:
-        yield spelling
-        yield from _stems(spelling)
-        yield from (
-            "*" + spelling[start : start + size] for size in _ROOT_SIZES for start in range(len(spelling) - size + 1)
+def _words(words: list[str], kinds: list[int], places: list[list[int]], judge: Judge) -> Iterator[tuple[str, range]]:
+    """Each word with its tokens. Chinese characters join into words, and so do letters that an emoji parts."""
+    first = 0
+    while first < len(words):
+        stop = first + 1
+        for end in range(first + 2, min(first + LONGEST_WORD, len(words)) + 1):
+            if kinds[first] == UNSPACED and "".join(words[first:end]) in judge.ranks:
+                stop = end
+        yield "".join(words[first:stop]), range(first, stop)
+        three = range(first, min(first + 3, len(words)))
+        is_parted = (
+            len(three) == 3 and kinds[first + 1] == EMOJI and max(kinds[first], kinds[first + 2]) <= OTHER_SCRIPT
         )
+        if is_parted and all(places[one][1] == places[other][0] for one, other in pairwise(three)):
+            yield words[first] + words[first + 2], three
+        first = stop
