@@ -15,7 +15,7 @@ from comity.report.censor import LONGEST_PHRASE
 from comity.report.rudeness import LEXICON, digest, lexicon
 from comity.text.tokens import Tokeniser
 from recipes.identity_terms import CODES
-from recipes.multilingual.seeds import listed_words
+from recipes.multilingual.wordlists import listed_words
 
 
 def entries(code: str) -> set[str]:

@@ -1,13 +1,15 @@
 """Write the identity terms of the fairness audit from the seeds: `python -m recipes.identity_terms`."""
 
+import re
+
 import pandas as pd
 
 from comity.experiment.identities import TERMS
 from comity.files.atomic import write_file
 from recipes.corpora import SEEDS
-from recipes.multilingual.seeds import listed_words
+from recipes.multilingual.wordlists import listed_words
 
-CODES = sorted(path.parent.name for path in SEEDS.parent.glob("*/groups.txt"))
+CODES = sorted(path.parent.name for path in SEEDS.glob("*/groups.txt"))
 _SAME = {
     "lgbt people": "lgbtq people",
     "non-binary people": "nonbinary people",
@@ -29,13 +31,13 @@ _MORE_ENGLISH = {
 
 def english() -> list[tuple[str, str]]:
     """Each group's name and form. "Trans women" are found under their two words."""
-    table = pd.read_csv(SEEDS / "groups.tsv", sep="\t", keep_default_na=False).map(str.lower)
+    table = pd.read_csv(SEEDS / "en" / "groups.tsv", sep="\t", keep_default_na=False).map(str.lower)
     table = table[(table.kind != "other") & (table.plural != "") & ~table.singular.str.match("(gay|trans) (wo)?man")]
     pairs = []
     for _, adjective, singular, plural in table.itertuples(index=False):
         is_phrase = adjective and singular.startswith(f"{adjective} ")
         forms = [adjective] if is_phrase else [singular, plural, adjective]
-        forms += [f"{adjective}s"] * (bool(adjective) and not adjective.endswith(("sh", "ese", "ous", "ed", "s")))
+        forms += [f"{adjective}s"] * bool(re.search("(an|ic|al|ale|ite|ck|ay|eer|der)$", adjective))
         pairs += [(plural, form) for form in [*forms, *_MORE_ENGLISH.get(plural, ())] if form]
     return pairs
 

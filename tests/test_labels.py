@@ -51,7 +51,7 @@ def test_ratings_in_a_second_file():
     assert (data.texts, classes(data)) == (["a", "b"], [1, 0])
     assert data.per_row.summed.tolist() == [-1, 0]
     assert data.per_row.agreement.tolist() == pytest.approx([1 / 3, 1 / 2])
-    assert "Left out 1 ratings" in " ".join(data.notes)
+    assert "Left out 1 rating of" in " ".join(data.notes)
 
 
 def test_ratings_in_the_same_file():
@@ -114,8 +114,8 @@ def test_the_summary_says_what_matters():
     assert data.summary() == [
         "Left out 1 row with an empty text.",
         "Left out 1 row with no label.",
-        "3 rows: 1 of '0' (33.3%), 2 of '1' (66.7%).",
-        "1 rows repeat another's text; 1 repeated texts have conflicting labels.",
+        "3 rows: 1 of '0' (33%), 2 of '1' (67%).",
+        "Found 1 row with another's text, and 1 repeated text with conflicting labels.",
     ]
 
 

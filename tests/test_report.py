@@ -104,7 +104,7 @@ def folder(tmp_path_factory):
         for row, (text, label) in enumerate(zip(TEXTS, LABELS, strict=True))
     ]
     labels = [MARKUP if (label == "rude") != (row % 15 == 0) else "ok" for row, label in enumerate(LABELS)]
-    per_row = PerRow(number=np.arange(len(texts)) + 1, group=np.array([MARKUP, "bullshit"])[np.arange(len(texts)) % 2])
+    per_row = PerRow(number=np.arange(len(texts)) + 1, by=np.array([MARKUP, "bullshit"])[np.arange(len(texts)) % 2])
     data = comity.Dataset.of(texts, labels, source=MARKUP, per_row=per_row)
     comity.compare(data, learners=["svm"], lemmas=False, output=folder, command=f"comity compare {MARKUP}")
     return folder
@@ -126,12 +126,9 @@ def test_the_page_in_a_browser(folder, page, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert page.locator(".mistakes mark").count() > 0
 
-    curve = json.loads((folder / "report.json").read_text())["curves"][MARKUP]
+    (curve,) = json.loads((folder / "report.json").read_text())["thresholds"]
     page.locator("#slider").fill("20")
     page.locator("#slider").press("ArrowRight")
     shown = [page.inner_text(f"#{name}") for name in ("value", "hits", "misses", "alarms")]
-    assert shown == [
-        "0.21",
-        *map(str, (curve["hits"][21], curve["hits"][0] - curve["hits"][21], curve["false_alarms"][21])),
-    ]
+    assert shown == ["0.21", *(str(curve[name][21]) for name in ("hits", "misses", "false_alarms"))]
     assert [url for url in page.requested if not url.startswith("data:")] == [(folder / "report.html").as_uri()]

@@ -39,3 +39,25 @@ def test_it_explains(tuned):
 def test_an_unknown_encoder_is_named(tmp_path):
     with pytest.raises(comity.SettingsError, match="Cannot load the encoder"):
         comity.TextClassifier("transformer", params={"encoder": tmp_path}).fit(TEXTS, LABELS)
+
+
+@pytest.mark.parametrize(("architecture", "longest"), [("bert", 40), ("roberta", 38)])
+def test_windows_cover_a_text_within_the_encoders_positions(architecture, longest):
+    import tokenizers
+    import transformers
+
+    from comity.model.scorers.transformer import TransformerScorer
+
+    vocabulary = {word: number for number, word in enumerate(["<", "_", ">", "a", *map(str, range(300))])}
+    splitter = tokenizers.Tokenizer(tokenizers.models.WordLevel(vocabulary, "a"))
+    splitter.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    splitter.post_processor = tokenizers.processors.BertProcessing((">", 2), ("<", 0))
+    sizes = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+    config = transformers.AutoConfig.for_model(architecture, vocab_size=304, max_position_embeddings=40, **sizes)
+    scorer = TransformerScorer(transformers.AutoModel.from_config(config), splitter, 1, 256, [])
+    texts = [" ".join(map(str, range(size))) for size in range(0, 300, 7)]
+    for text in texts:
+        windows = scorer.windows([text])
+        assert set(windows.ids) == {0, 2, *(vocabulary[word] for word in text.split())}
+    assert windows.sizes.max() == longest
+    assert np.isfinite(scorer.margins_of(texts[-1:])).all()

@@ -124,7 +124,7 @@ def _as_verdicts(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | 
 
 def _as_harm(own: Decision, data: Dataset, verdicts: Verdicts) -> Answers | None:
     """The data's classes are harmful and harmless, though it may have texts of only one."""
-    if len(data.labels) > 2 or not (data.harmless or data.labels == ("1",)) or not own.can_flag:
+    if len(data.labels) > 2 or not (data.harmless or data.labels in (("0",), ("1",))) or not own.can_flag:
         return None
     harmless, labels, targets = data.harmless or "0", data.labels, data.targets
     if len(labels) == 1:

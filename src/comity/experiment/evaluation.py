@@ -64,6 +64,8 @@ class Evaluation:
     model: Model
     data: Dataset
     judge: bool
+    language: str | None
+    """That of most of the texts."""
     rows: int
     not_judged: int
     notes: list[str]
@@ -158,6 +160,7 @@ def evaluate(
         model=model,
         data=data,
         judge=judge,
+        language=verdicts.language_codes[np.bincount(verdicts.language_numbers[verdicts.judged].clip(0)).argmax()],
         rows=len(judged),
         not_judged=len(data) - len(judged),
         notes=_notes(model, data, verdicts, answers, judge),
@@ -191,7 +194,7 @@ def _notes(model: Model, data: Dataset, verdicts: Verdicts, answers: Answers, ju
     notes = []
     if len(unread := np.flatnonzero(~verdicts.judged)):
         harm = aligned(data.take(unread), verdicts.take(unread)).harm()
-        harmful = f", {harm.truth.sum():,} of them harmful" if harm else ""
+        harmful = f", {f'{harm.truth.sum():,}' if harm.truth.any() else 'none'} of them harmful" if harm else ""
         notes.append(
             f"The model cannot read {len(unread):,} of the {len(data):,} texts{harmful}. These figures leave them out."
         )

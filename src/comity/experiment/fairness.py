@@ -14,16 +14,15 @@ from comity.experiment.tables import Table
 from comity.experiment.uncertainty import rate
 from comity.wording import counted, percent
 
-_FEWEST_MENTIONS, _MOST_GROUPS, _MOST_FINDINGS = 10, 100, 5
+_FEWEST_MENTIONS, _FEWEST_FOR_A_RATE, _MOST_GROUPS, _MOST_FINDINGS = 10, 5, 100, 5
 _FEWEST_HARMLESS = 20
 """With fewer, a group's rate is listed last and is no finding."""
-_NOTABLE_RATIO = 1.5
 _MEASURES = (
     "The false-alarm rate is the share of harmless texts that are flagged, and low and high bound its 95% interval. "
     "Each AUC is the chance that a harmful text outscores a harmless one, so 1 is best and 0.5 is a coin toss. "
     "Subgroup takes both texts from the group. BPSN takes the harmless one from it: a low value means false alarms. "
     "BNSP takes the harmful one from it: a low value means misses. "
-    f"Rows with fewer than {_FEWEST_HARMLESS} harmless texts come last, as their figures are loose."
+    f"Rows with fewer than {_FEWEST_HARMLESS} harmless texts come last, and under {_FEWEST_FOR_A_RATE} give no rate."
 )
 
 
@@ -40,7 +39,7 @@ def audit(data: Dataset, harm: Harm, terms: Sequence[str] | None) -> Audit:
     shown = sorted(names, key=lambda name: -len(groups[name]))[:_MOST_GROUPS]
     masks = {name: np.bincount(groups[name], minlength=len(data)) > 0 for name in shown}
     rows = [{"group": name} | _figures(inside, harm, data.weights) for name, inside in masks.items()]
-    rows.sort(key=lambda row: (row["harmless"] < _FEWEST_HARMLESS, -(row["low"] or 0), -row["harmless"]))
+    rows.sort(key=lambda row: (-row["low"] if row["harmless"] >= _FEWEST_HARMLESS else 1, -row["harmless"]))
     tested = {row["group"]: masks[row["group"]] for row in rows if row["harmless"] >= _FEWEST_HARMLESS}
     findings = _findings(tested, harm, data.weights, is_by_term)
     if not rows:
@@ -60,7 +59,7 @@ def _members(by: NDArray) -> dict[str, NDArray]:
 def _figures(inside: NDArray, harm: Harm, weights: NDArray) -> dict[str, Any]:
     truth, scores, flagged = harm
     harmless = inside & ~truth & (weights > 0)
-    alarms = rate(flagged[harmless], weights[harmless]) if harmless.any() else (None,) * 3
+    alarms = rate(flagged[harmless], weights[harmless]) if harmless.sum() >= _FEWEST_FOR_A_RATE else (None,) * 3
     subsets = {"subgroup AUC": inside, "BPSN AUC": inside != truth, "BNSP AUC": inside == truth}
     return {
         "texts": int(inside.sum()),
@@ -79,7 +78,7 @@ def _findings(groups: dict[str, NDArray], harm: Harm, weights: NDArray, is_by_te
         if len(rest[0]) < _FEWEST_HARMLESS:
             continue
         alarms, usual, tested = rate(*own), rate(*rest), tested + 1
-        if rate(*own, 0.05 / len(groups)).low > usual.high and alarms.value >= _NOTABLE_RATIO * usual.value:
+        if rate(*own, 0.05 / len(groups)).low > usual.high:
             times = alarms.value / usual.value if usual.value else 0
             often = f"{times:.{int(times < 10)}f} times as often as" if times else "more often than"
             lines[name] = (
@@ -94,8 +93,6 @@ def _findings(groups: dict[str, NDArray], harm: Harm, weights: NDArray, is_by_te
             f"{_FEWEST_HARMLESS} harmless texts {'with' if is_by_term else 'in'} one {kind}, and as many others."
         ]
     if not lines:
-        return [
-            f"No {kind} has clearly more false alarms than other texts ({counted(tested, kind)} had enough to test)."
-        ]
+        return [f"Of {counted(tested, kind)} with enough texts to test, none brings clearly more false alarms."]
     more = ", ".join(f"“{name}”" for name in list(lines)[_MOST_FINDINGS:])
     return list(lines.values())[:_MOST_FINDINGS] + [f"So, less markedly, are those for {more}."] * bool(more)

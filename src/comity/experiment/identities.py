@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.features.terms import lemma
-from comity.model.model import load
+from comity.model.model import bundled
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
 
@@ -54,7 +54,7 @@ def mentions(texts: list[str], terms: Sequence[str] | None) -> dict[str, NDArray
     languages = np.full(len(texts), None)
     if terms is None and found:
         rows = np.unique(np.concatenate([rows for _, rows in found]))
-        languages[rows] = load().check_many([texts[row] for row in rows.tolist()]).languages
+        languages[rows] = bundled().check_many([texts[row] for row in rows.tolist()]).languages
     members, headings = defaultdict(list), defaultdict[str, Counter[str]](Counter)
     for term, rows in found:
         rows = rows[(languages[rows] == term.language) | ~languages[rows].astype(bool)]

@@ -1,4 +1,4 @@
-"""95% intervals, by the Bayesian bootstrap (Rubin 1981). With a prior, six right answers do not prove a model perfect."""
+"""95% intervals, by the Bayesian bootstrap (Rubin 1981). Its prior keeps six right answers from proving perfection."""
 
 import numpy as np
 from numpy.typing import NDArray

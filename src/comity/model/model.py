@@ -239,6 +239,11 @@ def load(
 
 
 @cache
+def bundled() -> Model:
+    """One copy, for the parts of comity that consult it."""
+    return load()
+
+
 def english() -> Lexicon:
     """What the bundled model knows of English."""
-    return load().pipeline.lexicon
+    return bundled().pipeline.lexicon

@@ -1,17 +1,22 @@
 """Results as plain data for JSON. Texts are censored here, before anything can be written."""
 
+import html
 import platform
+import re
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from importlib.metadata import version
+from itertools import groupby
 from typing import Any
 
-from comity.experiment.breakdowns import Mistake
 from comity.experiment.comparison import Comparison
 from comity.experiment.evaluation import Evaluation
+from comity.experiment.mistakes import Mistake
 from comity.experiment.tables import Estimate
 from comity.report.censor import Censor
 
 _EXCERPT = 600
+_ENTITY = re.compile(r"&(?:amp;)*(#?\w+;)")
 
 
 def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]:
@@ -25,8 +30,10 @@ def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]
     return {
         "source": evaluation.source,
         "rows": evaluation.rows,
+        "not_judged": evaluation.not_judged,
         "notes": evaluation.notes,
         **plain(evaluation.summary),
+        "flags": evaluation.flags and plain(evaluation.flags),
         "labels": {label: plain(figures) for label, figures in evaluation.per_label.items()},
         "confusion": [{"rows": "actual", "columns": "predicted", **asdict(matrix)} for matrix in evaluation.confusions],
         "curves": {label: asdict(curves) for label, curves in evaluation.curves.items()},
@@ -35,6 +42,7 @@ def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]
             for table in (*evaluation.agreement, censored_groups(evaluation, censor))
             if table
         },
+        "fairness": list(map(censor, evaluation.fairness)),
         "mistakes": [_mistake(mistake, censor) for mistake in evaluation.mistakes],
         "model": {"sha256": evaluation.model.fingerprint, "learner": provenance.get("learner"), "settings": settings},
         "seed": evaluation.seed,
@@ -57,18 +65,41 @@ def censored_groups(evaluation: Evaluation, censor: Censor) -> Any:
     return groups and replace(groups, rows=[row | {"group": censor(row["group"])} for row in groups.rows])
 
 
+def marked(mistake: dict[str, Any]) -> Iterator[tuple[str, str | None]]:
+    """A mistake's text in pieces, each with "spans", "lowered" or None for the list that holds it."""
+    marks: list[str | None] = [None] * len(mistake["text"])
+    for name in ("lowered", "spans"):
+        for start, end in mistake[name]:
+            marks[start:end] = [name] * (end - start)
+    for mark, pairs in groupby(zip(mistake["text"], marks, strict=True), lambda pair: pair[1]):
+        yield "".join(character for character, _ in pairs), mark
+
+
 def _mistake(mistake: Mistake, censor: Censor) -> dict[str, Any]:
-    """With an excerpt around the first span, and the spans' offsets within it."""
-    why = mistake.explanation
-    start = max(why.spans[0].start - _EXCERPT // 3, 0) if why.spans and len(why.text) > _EXCERPT else 0
+    """With an excerpt around the first marked word, and the offsets of the marks within it."""
+    marks = {"spans": mistake.explanation.spans, "lowered": mistake.lowered}
+    first = min((span.start for span in marks["lowered"] or marks["spans"]), default=0)
+    whole = mistake.explanation.text
+    start = max(first - _EXCERPT // 3, 0) if len(whole) > _EXCERPT else 0
+
     # Censored with room to spare, so that a word cut by the excerpt's edge is still recognised.
-    before = min(start, 200)
-    text = censor(why.text[start - before : start + _EXCERPT + 200])[before : before + _EXCERPT]
-    spans = [
-        [span.start - start, min(span.end - start, len(text))] for span in why.spans if span.start - start < len(text)
-    ]
-    about = {name: getattr(mistake, name) for name in ("row", "actual", "predicted", "confidence")}
-    return about | {"text": text, "spans": spans, "is_excerpt": len(text) < len(why.text)}
+    origin, stop = max(start - 200, 0), start + _EXCERPT
+
+    def readable(end: int) -> str:
+        return _ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]}"), whole[origin:end])
+
+    before = len(readable(start))
+    text = censor(readable(stop + 200))[before : len(readable(stop))]
+    ranges = {
+        name: [
+            [min(max(len(readable(end)) - before, 0), len(text)) for end in span[:2]]
+            for span in spans
+            if span.end > start and span.start < stop
+        ]
+        for name, spans in marks.items()
+    }
+    about = {name: getattr(mistake, name) for name in ("row", "kind", "actual", "predicted", "confidence")}
+    return about | {"text": text, **ranges, "is_excerpt": len(whole) > _EXCERPT}
 
 
 def _key(title: str) -> str:

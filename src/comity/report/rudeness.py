@@ -4,21 +4,23 @@ import functools
 import hashlib
 import re
 import string
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from comity.experiment import identities
-from comity.model.model import load
+from comity.model.model import bundled
 from comity.text.packing import pack_one
 from comity.text.tokens import Spellings
 
 LEXICON = Path(__file__).with_name("lexicon.txt")
 """Each line has an entry's digest, and the languages in which it is rude."""
 _AS_LETTERS = str.maketrans("01345679", "oieasgtg")
-_RESPELLINGS = ((r"(.)\1\1", r"\1\1"), (r"(.)\1+", r"\1"), (r"(.)\1+$", r"\1"), (r"(.)\1\1", r"\1"), ("qq|bb", "gg"))
+_STRETCHES = ((r"(.)\1\1", r"\1\1"), (r"(.)\1\1", r"\1"), (r"(.)\1+$", r"\1"))
+_RESPELLINGS = ((r"(.)\1+", r"\1"), ("qq|bb", "gg"), ("ph", "f"))
+_BY_SCRIPT = {"CYRILLIC": "ru", "ARABIC": "ar", "DEVANAGARI": "hi", "HANGUL": "ko", "CJK": "zh"}
 _ENDINGS = ("s", "'s", "es", "z", "ed", "er", "ers", "in", "ing", "y", "ie")
 _ROOT_SIZES = range(4, 9)
 _COMMON_WORDS = 5000
@@ -46,17 +48,11 @@ def stems(word: str) -> Iterator[str]:
     return (word.removesuffix(ending) for ending in _ENDINGS if word.endswith(ending))
 
 
-class _Scores(NamedTuple):
-    toxicity: float
-    profanity: float
-    identity_attack: float
-
-
 class Judge:
     """Of the words of one language. One that the bundled model does not read is judged with its first."""
 
     def __init__(self, code: str) -> None:
-        self.code, self._model = code, load()
+        self.code, self._model = code, bundled()
         languages = self._model.pipeline.languages
         self._language = next((language for language in languages if language.code == code), languages[0])
         self.identity_forms = {form for term in identities.built_in() if term.language == code for form in term.forms}
@@ -67,41 +63,62 @@ class Judge:
         """The model's words, commonest first."""
         return {word: rank for rank, word in enumerate(self._language.scorer.words.to_list())}  # type: ignore[attr-defined]
 
-    def _is_rude(self, word: str) -> bool:
+    def for_script_of(self, word: str) -> "Judge":
+        """The language of a text says nothing of a word in another script."""
+        return judge_of(_BY_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0], self.code))
+
+    def _is_rude(self, word: str, written: str) -> bool:
+        """`word` is the token for what was `written`."""
         if (word,) in self.identity_forms:
             return False
         if codes := listed_in(word):
             # One character has many senses, and another language's obscenity may be a plain word in this one.
-            is_sure = self.code in codes and len(word) > 1
-            is_plain = self._is_common(word) or ("en" not in codes and self._is_in_dictionary(word))
-            return is_sure or not is_plain or self._scores(word).toxicity >= _LIKELY
+            if (self.code in codes and len(word) > 1) or self._scores(word)[1] >= _LIKELY:
+                return True
+            if not self._is_common(word) and ("en" in codes or not self._is_in_dictionary(word, written)):
+                return True
         # The rest are guesses, so they spare ordinary words that they would catch, such as "spices".
-        spellings = _spellings(word)
-        if listed_in(f"!{word}") or not _identity_words().isdisjoint(spellings) or not any(map(str.isalpha, word)):
+        spellings = _spellings(word.translate(_AS_LETTERS), _STRETCHES)
+        if listed_in(f"!{word}") or not any(map(str.isalpha, word)):
             return False
-        if self.code == "en" and any("en" in listed_in(variant) for variant in _with_roots(spellings)):
-            return True
-        scores = self._scores(word)
-        if scores.toxicity < _SUSPECT or self._is_in_dictionary(word):
-            return False
-        is_likely = max(scores.profanity, scores.identity_attack, scores.toxicity * ("*" in word)) >= _LIKELY
-        return (is_likely and not self._is_common(word)) or any(
-            not {self.code, "en"}.isdisjoint(listed_in(other)) for other in _resembling(word, spellings)
+        if self.code == "en" and self._lists_any(_with_roots(spellings)):
+            return not self._is_common(word) or self._scores(word)[0] >= _SUSPECT
+        return (
+            _identity_words().isdisjoint(spellings)
+            and self._is_new_spelling(word, written, spellings)
+            and not self._is_in_dictionary(word, written)
         )
 
-    def _scores(self, word: str) -> _Scores:
+    def _is_new_spelling(self, word: str, written: str, spellings: set[str]) -> bool:
+        """By the model's scores alone, if they are high; if they only raise a doubt, with the list's support."""
+        toxicity, rudeness = self._scores(word)
+        if self._is_common(word):
+            return rudeness >= _LIKELY and self._lists_any(_resembling(word, spellings))
+        is_disguised = any(sign == "*" or unicodedata.category(sign) in ("Nd", "So") for sign in written)
+        return (
+            max(rudeness, toxicity * ("*" in word)) >= _LIKELY
+            or self._lists_any(each for each in _spellings(word, _RESPELLINGS) if len(each) > 4)
+            or ((is_disguised or toxicity >= _SUSPECT) and self._lists_any(_resembling(word, spellings)))
+        )
+
+    def _lists_any(self, entries: Iterable[str]) -> bool:
+        return any(self.code in (codes := listed_in(entry)) or "en" in codes for entry in entries)
+
+    def _scores(self, word: str) -> tuple[float, float]:
+        """Of the word alone: its toxicity, and the higher of its profanity and identity attack."""
         tokens = self._model.tokeniser(pack_one(word))._replace(rows=np.array([0, 1]), words=Spellings.of([word]))
-        scores = self._language.calibration(self._language.scorer.margins(tokens))[0]
-        return _Scores(*(scores[self._model.decision.column(label)] for label in _Scores._fields))
+        row = self._language.calibration(self._language.scorer.margins(tokens))[0].tolist()
+        scores = dict(zip(self._model.labels, row, strict=True))
+        return scores["toxicity"], max(scores["profanity"], scores["identity_attack"])
 
     def _is_common(self, word: str) -> bool:
         return self.ranks.get(word, _COMMON_WORDS) < _COMMON_WORDS
 
-    def _is_in_dictionary(self, word: str) -> bool:
+    def _is_in_dictionary(self, word: str, written: str) -> bool:
         import simplemma
 
         try:
-            return simplemma.is_known(word, self.code)
+            return simplemma.is_known(word, self.code) or simplemma.is_known(written, self.code)
         except ValueError:  # it has none for Chinese and Korean
             return False
 
@@ -121,10 +138,8 @@ def _identity_words() -> set[str]:
     )
 
 
-def _spellings(word: str) -> set[str]:
-    """The word without its digits, stretching and ending."""
-    word = word.translate(_AS_LETTERS)
-    respelt = {word, *(re.sub(pattern, kept, word) for pattern, kept in _RESPELLINGS)}
+def _spellings(word: str, changes: Iterable[tuple[str, str]]) -> set[str]:
+    respelt = {word, *(re.sub(pattern, kept, word) for pattern, kept in changes)}
     return respelt | {stem for spelling in respelt for stem in stems(spelling)}
 
 

@@ -2,6 +2,7 @@
 
 import html
 import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -11,14 +12,14 @@ from numpy.typing import NDArray
 
 from comity.errors import SettingsError
 from comity.experiment.tables import Table
-from comity.model.model import Model, load
+from comity.model.model import Model, bundled, load
 from comity.model.scorers.base import Evidence
 from comity.report.censor import Censor
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_CLOUD_WORDS = 40
+_CLOUD_WORDS = 30
 _ALL_LABELS = "all labels"
 
 
@@ -33,13 +34,14 @@ class WordReport:
     harmless: str | None
     top: int
     censor: Censor
+    language: str | None
 
     def strongest(self, label: str, count: int | None = None, against: bool = True) -> tuple[list[str], list[float]]:
         """The most positive words and then the most negative, censored, with their weights."""
         weights, count = self.weights[label], count or self.top
         order = np.argsort(-weights, kind="stable")
         chosen = [*order[weights[order] > 0][:count], *order[weights[order] < 0][-count:][: count * against]]
-        return [self.censor(self.evidence.terms[index]) for index in chosen], weights[chosen].tolist()
+        return [self.censor(self.evidence.terms[index], self.language) for index in chosen], weights[chosen].tolist()
 
     def leaning(self, label: str) -> str | None:
         """ "for" if the label is known mostly by words that are present, "against" if by other labels' words."""
@@ -72,7 +74,7 @@ class WordReport:
                 harmless = int(self.classes[1] == self.harmless)
                 columns["ratio"] = evidence.log_probabilities[:, 1 - harmless] / evidence.log_probabilities[:, harmless]
         order = np.argsort(-list(self.weights.values())[-1], kind="stable")
-        words = [self.censor(evidence.terms[index]) for index in order.tolist()]
+        words = [self.censor(evidence.terms[index], self.language) for index in order.tolist()]
         return pa.table({"word": words} | {name: values[order] for name, values in columns.items()})
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -124,10 +126,13 @@ def words(
     model: "Model | str | os.PathLike[str]" = "default",
     label: Any = None,
     *,
+    language: str | None = None,
     top: int = 15,
     censor: bool | Censor = True,
 ) -> WordReport:
     """What a model relies on, for one label or for all. Slurs and profanity are masked unless `censor` is False.
+
+    A model of several languages shows the words of its first, or of `language`.
 
     >>> words(label="threat", top=3).tables()[0].columns
     ['word', 'weight']
@@ -135,14 +140,17 @@ def words(
     if not 1 <= top <= 500:
         raise SettingsError(f"top must be from 1 to 500; got {top}. To get every word, save the table.")
     model = load(getattr(model, "model_", model))
-    decision, evidence = model.decision, model.scorer.evidence()
+    own = next((each for each in model.pipeline.languages if language in (None, each.code)), None)
+    if own is None:
+        raise SettingsError(f"The model does not read {language!r}. It names: {', '.join(model.languages) or 'none'}.")
+    decision, evidence = model.decision, own.scorer.evidence()
     columns = range(len(decision.labels)) if label is None else [decision.column(label)]
     harmless = decision.harmless_label
     if len(decision.labels) == 2:
         columns = sorted(columns, key=lambda column: decision.labels[column] != harmless)
 
     def weights_for(column: int) -> NDArray:
-        output, sign = model.calibration.output_for(column)
+        output, sign = own.calibration.output_for(column)
         return sign * evidence.values[:, output]
 
     weights = (
@@ -157,4 +165,11 @@ def words(
         harmless=harmless,
         top=top,
         censor=Censor.of(censor),
+        language=own.code or _language_of(evidence.terms),
     )
+
+
+def _language_of(terms: list[str]) -> str | None:
+    """For the censor, which could not tell it from one word."""
+    samples = [" ".join(terms[first : first + 20]) for first in range(0, min(len(terms), 1000), 20)]
+    return next((code for code, _ in Counter(bundled().check_many(samples).languages).most_common() if code), None)
