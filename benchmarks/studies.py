@@ -16,8 +16,14 @@ def _winner(result) -> str:
     return result.comparison.leaderboard.rows[0]["model"]
 
 
+def _tweets():
+    """As the commands of docs/studies.md read them."""
+    rows = read("train/davidson").assign(split=davidson().split)
+    return comity.read_dataset(rows, text="tweet", label="class", names=DAVIDSON_NAMES)
+
+
 def tweets():
-    data = comity.read_dataset(davidson())
+    data = _tweets()
     rows = [
         {"model": name} | headline(comity.train(data, learner=name).evaluation, "hate") for name in DEFAULT_LEARNERS
     ]
@@ -34,7 +40,7 @@ def tweets():
 
 
 def transformer():
-    result = comity.train(davidson(), learner="transformer", precision="bfloat16")
+    result = comity.train(_tweets(), learner="transformer", precision="bfloat16")
     show("Davidson, fine-tuned MiniLM", [{"model": "transformer"} | headline(result.evaluation, "hate")])
 
 
@@ -76,10 +82,10 @@ def wikipedia():
         {"model": name} | headline(comity.train(natural, **options).evaluation, "1")
         for name, options in recipes.items()
     ]
-    # All training rows, weighted back to the natural share of toxic comments.
+    # All training rows, weighted back to the natural share of toxic comments, which the test rows have.
     train = pages[pages.split == "train"]
     odds = [rows.toxic.mean() / (1 - rows.toxic.mean()) for rows in (train[train.natural_sample == 1], train)]
-    weighted = pages.assign(weight=np.where(pages.toxic, odds[0] / odds[1], 1))
+    weighted = pages.assign(weight=np.where((pages.toxic == 1) & (pages.split == "train"), odds[0] / odds[1], 1))
     for name, data in (
         ("natural rows", natural),
         ("all rows, weighted", comity.read_dataset(weighted, label="toxic", weight="weight")),

@@ -18,7 +18,7 @@ def test_help_imports_nothing_heavy():
 
 
 @pytest.mark.parametrize(
-    "command", ["check", "score", "train", "compare", "evaluate", "words", "info", "export", "serve"]
+    "command", ["check", "score", "train", "compare", "evaluate", "words", "tokens", "info", "export", "serve"]
 )
 def test_help_has_an_example(command):
     assert f"comity {command} " in run(command, "--help").stdout.partition("Example")[2]

@@ -110,7 +110,8 @@ def test_the_seeds_slurs_are_masked(path):
     from recipes.multilingual.wordlists import listed_words
 
     slurs = listed_words(path.parent.name).query("grade == 'hate'").text
-    assert (slurs.map(lambda slur: "*" in Censor()(slur, path.parent.name))).mean() > 0.97
+    masked = sum("*" in Censor()(slur, path.parent.name) for slur in slurs) / len(slurs)
+    assert masked > 0.97
 
 
 def test_tokens_show_the_cleaning():

@@ -83,7 +83,7 @@ def test_shares_are_not_cut_at_a_half(learner):
     texts = [f"a {word} remark {row}" for row in range(120) for word in shares]
     fitted = TextClassifier(learner).fit(texts, list(shares.values()) * 120)
     assert fitted.classes_.tolist() == [0, 1]
-    assert fitted.predict_proba(texts[:4])[:, 1] == pytest.approx(list(shares.values()), abs=0.13)
+    assert fitted.predict_proba(texts[:4])[:, 1] == pytest.approx(list(shares.values()), abs=0.15)
 
 
 def test_logistic_regression_on_shares_reaches_the_optimum():

@@ -44,8 +44,8 @@ class Answers:
         if not self.decision.can_flag:
             return None
         columns = self.decision.flagging_columns
-        flagged = self.predicted[:, columns].any(axis=1) if self.flagged is None else self.flagged
-        return Harm((self.targets[:, columns] >= 0.5).any(axis=1), self.decision.harm(self.scores), flagged)
+        flagged = np.any(self.predicted[:, columns], axis=1) if self.flagged is None else self.flagged
+        return Harm(np.any(self.targets[:, columns] >= 0.5, axis=1), self.decision.harm(self.scores), flagged)
 
 
 def answer(data: Dataset, verdicts: Verdicts) -> tuple[Dataset, Answers]:

@@ -1,6 +1,6 @@
 """How well a model does on labelled texts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -132,8 +132,9 @@ def evaluate(
 ) -> Evaluation:
     """On the rows that the model judges; without `judge`, on all; and with None, on all if it judges too few."""
     verdicts = model.check_many(data.texts, threads, judge=judge is not False)
-    if judge is None and not (judge := bool(verdicts.judged.sum() >= min(_FEWEST_JUDGED, len(data) / 2))):
-        verdicts = model.check_many(data.texts, threads, judge=False)
+    if judge is None:
+        judge = bool(verdicts.judged.sum() >= min(_FEWEST_JUDGED, len(data) / 2))
+        verdicts = verdicts if judge else model.check_many(data.texts, threads, judge=False)
     judged, answers = answer(data, verdicts)
     decision, cases = answers.decision, metrics.outcomes(answers.targets, answers.predicted)
     bootstrap, harm = Bootstrap(judged, seed), answers.harm()
@@ -172,7 +173,7 @@ def evaluate(
         per_label=per_label,
         confusions=Confusion.all_of(answers.targets, answers.predicted, decision, judged.per_row.weight),
         curves=curves,
-        agreement=by_agreement(judged, answers.wrong_cells.any(axis=1)),
+        agreement=by_agreement(judged, np.any(answers.wrong_cells, axis=1)),
         groups=groups,
         fairness=fairness,
         mistakes=worst_mistakes(model, judged, answers, mistakes),
@@ -182,7 +183,7 @@ def evaluate(
 
 
 def _figures(
-    cases: NDArray, measures: dict[str, Callable[[NDArray], NDArray]], bootstrap: Bootstrap
+    cases: NDArray, measures: Mapping[str, Callable[[NDArray], NDArray]], bootstrap: Bootstrap
 ) -> dict[str, Estimate]:
     """Of one label's outcomes."""
     counts = metrics.tally(cases[:, None], bootstrap.weights)[0]

@@ -38,7 +38,9 @@ def audit(data: Dataset, harm: Harm, terms: Sequence[str] | None) -> Audit:
     names = [name for name, rows in groups.items() if len(rows) >= _FEWEST_MENTIONS or not is_by_term]
     shown = sorted(names, key=lambda name: -len(groups[name]))[:_MOST_GROUPS]
     masks = {name: np.bincount(groups[name], minlength=len(data)) > 0 for name in shown}
-    rows = [{"group": name} | _figures(inside, harm, data.weights) for name, inside in masks.items()]
+    rows: list[dict[str, Any]] = [
+        {"group": name} | _figures(inside, harm, data.weights) for name, inside in masks.items()
+    ]
     rows.sort(key=lambda row: (-row["low"] if row["harmless"] >= _FEWEST_HARMLESS else 1, -row["harmless"]))
     tested = {row["group"]: masks[row["group"]] for row in rows if row["harmless"] >= _FEWEST_HARMLESS}
     findings = _findings(tested, harm, data.weights, is_by_term)

@@ -60,7 +60,7 @@ def mentions(texts: list[str], terms: Sequence[str] | None) -> dict[str, NDArray
         rows = rows[(languages[rows] == term.language) | ~languages[rows].astype(bool)]
         members[term.group].append(rows)
         headings[term.group][term.heading] += len(rows)
-    merged = defaultdict(list)
+    merged = defaultdict[str, list[NDArray]](list)
     for group, parts in members.items():
         merged[headings[group].most_common(1)[0][0]] += parts
     return {heading: rows for heading, parts in merged.items() if len(rows := np.unique(np.concatenate(parts)))}

@@ -65,7 +65,7 @@ def areas(
     draws = bootstrap.totals(2 * ranks + truth, 2 * len(edges), rows)
     alarms, hits = draws[:, 0::2], draws[:, 1::2]
     # The prior is that scores say nothing: each side gets a row more, which may rank anywhere.
-    anywhere = np.quantile(ranks, np.linspace(0, 1, len(draws)), method="nearest")
+    anywhere = np.quantile(ranks, np.linspace(0, 1, len(draws)), method="nearest").astype(int)
     for side, places in ((alarms, anywhere), (hits, anywhere[::-1])):
         side[np.arange(len(draws)), places] += bootstrap.imagined(1, (len(draws),))
     found, positives = hits.cumsum(axis=1), hits.sum(axis=1)

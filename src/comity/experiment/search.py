@@ -55,7 +55,7 @@ class Search:
         progress: Progress,
     ) -> None:
         self.data, self.measure, self.journal, self.progress = (data, metrics.Measure.parse(measure), journal, progress)
-        groups = None if data.per_row.group is None else hashlib.sha256(data.units).hexdigest()
+        groups = None if data.per_row.group is None else hashlib.sha256(data.units.tobytes()).hexdigest()
         self.decision, self._about_data = data.decision, [data.fingerprint, data.harmless, groups]
         self.decision.column(self.measure.label or data.labels[0])
         self.deadline = time.monotonic() + (math.inf if budget is None else budget)

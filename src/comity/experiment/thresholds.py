@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from comity.datasets.dataset import Dataset
 from comity.errors import DataError, SettingsError
 from comity.experiment.alignment import aligned, answer
+from comity.model.decision import NOT_JUDGED, ClassDecision
 from comity.model.model import Model
 from comity.model.pipeline import Pipeline
 from comity.text.packing import TextColumn
@@ -33,7 +34,7 @@ class Sweep(NamedTuple):
 
 def sweeps(model: Model, data: Dataset, *, judge: bool = True) -> list[Sweep]:
     """One for each harmful label. They take the model's whole decision, in which its other thresholds have a say."""
-    verdicts, scored = model.check_many(data.texts, judge=judge), _Scored.of(model.pipeline, data.texts, judge)
+    verdicts, scored = model.check_many(data.texts, judge=judge), _Scored.of(model, data.texts, judge)
     answers, result = aligned(data, verdicts), []
     for column in answers.decision.flagging_columns:
         # Several harmful classes that count as one are moved by the harmless class's threshold.
@@ -41,8 +42,7 @@ def sweeps(model: Model, data: Dataset, *, judge: bool = True) -> list[Sweep]:
         assert moved is not None
         for step in range(STEPS + 1):
             pipeline = model.with_rules(thresholds={moved: step / STEPS}).pipeline
-            scores, choices = scored.decided_by(pipeline)
-            changed = replace(verdicts, decision=pipeline.decision, scores=scores, choices=choices)
+            changed = replace(verdicts, decision=pipeline.decision, choices=scored.choices(pipeline))
             cases = metrics.outcomes(answers.targets[:, [column]], aligned(data, changed).predicted[:, [column]])
             weights = changed.judged * (1 if data.per_row.weight is None else data.weights)
             tally = metrics.tally(cases, weights)[0].tolist()
@@ -52,30 +52,46 @@ def sweeps(model: Model, data: Dataset, *, judge: bool = True) -> list[Sweep]:
 
 
 class _Scored(NamedTuple):
-    """What no threshold changes: the scores of each passage. Text i has the passages `rows[i]:rows[i + 1]`."""
+    """What no threshold changes, so that texts are read only once. Text i's passages begin at `starts[i]`."""
 
-    rows: NDArray
+    starts: NDArray
     scores: NDArray
     languages: NDArray
     is_read: NDArray
 
     @classmethod
-    def of(cls, pipeline: Pipeline, texts: list[str], judge: bool) -> "_Scored":
-        column = TextColumn(texts)
-        readings = (pipeline.read(packed, judge=judge) for chunk in column.chunks for packed in column.pack(chunk))
+    def of(cls, model: Model, texts: list[str], judge: bool) -> "_Scored":
+        # A model that flags nothing judges just the texts that it reads whole.
+        decision, column = model.decision, TextColumn(texts)
+        if isinstance(decision, ClassDecision):
+            lenient: dict[Any, float] = {decision.harmless: 0} if decision.can_flag else {}
+        else:
+            lenient = {decision.labels[place]: 1 for place in decision.flagging_columns}
+        read = model.with_rules(thresholds=lenient).pipeline.read
         parts = [
-            (np.diff(each.units.rows), each.decided.scores, each.units.table[:, LANGUAGE].clip(0), each.is_read)
-            for each in readings
+            (np.diff(each.units.rows), each.decided.scores, each.units.table[:, LANGUAGE].clip(0), each.choices)
+            for each in (read(packed, judge=judge) for chunk in column.chunks for packed in column.pack(chunk))
         ]
-        sizes, scores, languages, is_read = map(np.concatenate, zip(*parts, strict=True))
-        return cls(np.cumsum(np.append(0, sizes)), scores, languages, is_read)
+        sizes, scores, languages, choices = map(np.concatenate, zip(*parts, strict=True))
+        if isinstance(decision, ClassDecision) and decision.can_flag:
+            order = np.lexsort((scores[:, decision.column(decision.harmless)], np.repeat(np.arange(len(sizes)), sizes)))
+            scores, languages = scores[order], languages[order]
+        return cls(np.cumsum(sizes) - sizes, scores, languages, choices != NOT_JUDGED)
 
-    def decided_by(self, pipeline: Pipeline) -> tuple[NDArray, NDArray]:
-        choices = pipeline.decision.choose(self.scores)
+    def choices(self, pipeline: Pipeline) -> NDArray:
+        """Each text's, as `Pipeline.read` would give them."""
+        decision = pipeline.decision
+        choices = decision.choose(self.scores)
         for number in np.flatnonzero(np.bincount(self.languages)[1:]) + 1:
             own = self.languages == number
             choices[own] = pipeline.languages[number].decision.choose(self.scores[own])
-        return pipeline.by_text(self.rows, self.scores, choices, self.is_read)
+        if isinstance(decision, ClassDecision):
+            # Passages stand worst first. The first harmful one decides, or else the first.
+            places = np.arange(len(choices)) + len(choices) * ~decision.is_harmful(choices)
+            choices = choices[np.minimum.reduceat(places, self.starts) % len(choices)]
+        else:
+            choices = np.bitwise_or.reduceat(choices.clip(0), self.starts)
+        return np.where(self.is_read | (decision.is_harmful(choices) & decision.can_flag), choices, NOT_JUDGED)
 
 
 def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], recall: Mapping[Any, float]) -> Model:

@@ -43,8 +43,8 @@ class Bootstrap:
 
     def for_all_labels(self, tallies: NDArray) -> NDArray:
         """Tallies with one prior shared among the labels that occur, for figures that average them."""
-        occurs = tallies[..., [HITS, MISSES]].any(axis=-1, keepdims=True)
-        return tallies + occurs * self.imagined(0.5 / max(occurs[0].sum(), 1), tallies.shape)
+        occurs = (tallies[0, :, HITS] + tallies[0, :, MISSES] > 0)[:, None]
+        return tallies + occurs * self.imagined(0.5 / max(occurs.sum(), 1), tallies.shape)
 
 
 def estimate(value: NDArray | float, draws: NDArray) -> Estimate:

@@ -44,7 +44,7 @@ class Parsed(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """What became of some texts. `scores` and the fields after it have a row per text.
+    """What became of some texts. `scores`, `choices` and `languages` have a row per text.
 
     `units` are what was scored: passages, or whole texts. `decided` has a row for each of those.
     """
@@ -56,7 +56,6 @@ class Reading(NamedTuple):
     scores: NDArray
     choices: NDArray
     languages: NDArray
-    is_read: NDArray
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -104,21 +103,15 @@ class Pipeline:
             units.table[:, LANGUAGE] = identified.languages
         decided = self.decide(parsed, units.table, are_whole_texts=not self.by_passage)
 
-        scores, choices = self.by_text(units.rows, decided.scores, decided.choices, identified.is_read)
-        identified.languages[choices == NOT_JUDGED] = UNREAD
+        scores, choices = np.empty((texts.count, decided.scores.shape[1]), np.float32), np.empty(texts.count, np.int64)
+        _take_worst(units.rows, decided.scores, decided.choices, self._harmless_column, scores, choices)
+        # Harm that is found wins. Failing that, a text with a part unread is not judged.
+        if not identified.is_read.all():
+            is_unjudged = ~(identified.is_read | (self.decision.is_harmful(choices) & self.decision.can_flag))
+            scores[is_unjudged], choices[is_unjudged], identified.languages[is_unjudged] = np.nan, NOT_JUDGED, UNREAD
         if (missing := texts.missing) is not None:
             scores[missing], choices[missing], identified.languages[missing] = np.nan, NOT_JUDGED, UNREAD
-        return Reading(texts, parsed, units, decided, scores, choices, identified.languages, identified.is_read)
-
-    def by_text(self, rows: NDArray, scores: NDArray, choices: NDArray, is_read: NDArray) -> tuple[NDArray, NDArray]:
-        """Each text's scores and choice, from those of its units: `rows[i]:rows[i + 1]` for text i."""
-        worst, chosen = np.empty((len(is_read), scores.shape[1]), np.float32), np.empty(len(is_read), np.int64)
-        _take_worst(rows, scores, choices, self._harmless_column, worst, chosen)
-        # Harm that is found wins. Failing that, a text with a part unread is not judged.
-        if not is_read.all():
-            is_unjudged = ~(is_read | (self.decision.is_harmful(chosen) & self.decision.can_flag))
-            worst[is_unjudged], chosen[is_unjudged] = np.nan, NOT_JUDGED
-        return worst, chosen
+        return Reading(texts, parsed, units, decided, scores, choices, identified.languages)
 
     def by_passages(self, reading: Reading) -> tuple[Passages, Decided]:
         """Each passage's own decision, even for a model that scores texts whole."""

@@ -144,8 +144,13 @@ def confusion(axes: Axes, matrix: "Confusion", title: str) -> None:
             text = f"{percent(share)}\n{counts[row, column]:,.1f}".removesuffix(".0")
             colour, points = "white" if share > 0.62 else "black", 10 if size <= 4 else 8
             axes.text(column, row, text, ha="center", va="center", color=colour, fontsize=points)
-    is_crowded, points = size * max(map(len, names)) > 33, min(10 if size <= 4 else 9, 400 / size)
-    turned = {"rotation": 90 if size > 6 else 35, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+    is_crowded, points = size * max(map(len, names)) > 33, min(10 if size <= 4 else 9, 400 // size)
+    turned: dict[str, Any] = {
+        "rotation": 90 if size > 6 else 35,
+        "ha": "right",
+        "va": "center",
+        "rotation_mode": "anchor",
+    }
     axes.set_xticks(range(size), names, fontsize=points, **turned if is_crowded else {})
     axes.set_yticks(range(size), names, fontsize=points)
     axes.set(xlabel="Predicted", ylabel="Actual (each row adds up to 100%)", ylim=(size - 0.5, -0.5))

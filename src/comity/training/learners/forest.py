@@ -20,7 +20,7 @@ def grow(task: Task, matrix: Any) -> tuple[Trees, NDArray]:
         if is_soft := len(np.unique(rows)) < len(rows):
             rows = np.unique(rows)
             forest, weights = RandomForestRegressor(**params, max_features="sqrt"), task.weights[rows, columns[0]]
-            forest.fit(matrix[rows], task.targets[np.ix_(rows, columns)].squeeze(), sample_weight=weights)
+            forest.fit(matrix[rows], task.targets[rows][:, columns].squeeze(), sample_weight=weights)
         else:
             forest = RandomForestClassifier(**params).fit(matrix[rows], classes, sample_weight=weights)
         importances += forest.feature_importances_
