@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from comity.datasets.dataset import Dataset
 from comity.experiment.alignment import Harm
 from comity.experiment.identities import mentions
-from comity.experiment.ranking import roc_auc
+from comity.experiment.ranking import ranks_of, roc_auc_of_ranks
 from comity.experiment.tables import Table
 from comity.experiment.uncertainty import rate
 from comity.wording import counted, percent
@@ -37,17 +37,19 @@ def audit(data: Dataset, harm: Harm, terms: Sequence[str] | None) -> Audit:
     groups = mentions(data.texts, terms) if data.per_row.by is None else _members(data.per_row.by)
     names = [name for name, rows in groups.items() if len(rows) >= _FEWEST_MENTIONS or not is_by_term]
     shown = sorted(names, key=lambda name: -len(groups[name]))[:_MOST_GROUPS]
+    ranks = ranks_of(harm.scores)
     masks = {name: np.bincount(groups[name], minlength=len(data)) > 0 for name in shown}
     rows: list[dict[str, Any]] = [
-        {"group": name} | _figures(inside, harm, data.weights) for name, inside in masks.items()
+        {"group": name} | _figures(inside, harm, ranks, data.weights) for name, inside in masks.items()
     ]
     rows.sort(key=lambda row: (-row["low"] if row["harmless"] >= _FEWEST_HARMLESS else 1, -row["harmless"]))
     tested = {row["group"]: masks[row["group"]] for row in rows if row["harmless"] >= _FEWEST_HARMLESS}
     findings = _findings(tested, harm, data.weights, is_by_term)
     if not rows:
         return Audit(None, findings)
-    overall = {"group": "(all texts)"} | _figures(np.ones(len(data), np.bool_), harm, data.weights)
-    note = _MEASURES + f" These are the {len(shown)} largest of {len(names):,}." * (len(shown) < len(names))
+    overall = {"group": "(all texts)"} | _figures(np.ones(len(data), np.bool_), harm, ranks, data.weights)
+    note = "A term stands for all its forms. " * is_by_term + _MEASURES
+    note += f" These are the {len(shown)} largest of {len(names):,}." * (len(shown) < len(names))
     return Audit(
         Table("Results by identity term" if is_by_term else "Results by group", [overall, *rows], note), findings
     )
@@ -58,8 +60,8 @@ def _members(by: NDArray) -> dict[str, NDArray]:
     return dict(zip(map(str, names), np.split(np.argsort(numbers), np.cumsum(sizes)[:-1]), strict=True))
 
 
-def _figures(inside: NDArray, harm: Harm, weights: NDArray) -> dict[str, Any]:
-    truth, scores, flagged = harm
+def _figures(inside: NDArray, harm: Harm, ranks: NDArray, weights: NDArray) -> dict[str, Any]:
+    truth, _, flagged = harm
     harmless = inside & ~truth & (weights > 0)
     alarms = rate(flagged[harmless], weights[harmless]) if harmless.sum() >= _FEWEST_FOR_A_RATE else (None,) * 3
     subsets = {"subgroup AUC": inside, "BPSN AUC": inside != truth, "BNSP AUC": inside == truth}
@@ -68,7 +70,7 @@ def _figures(inside: NDArray, harm: Harm, weights: NDArray) -> dict[str, Any]:
         "harmless": int(harmless.sum()),
         "false alarms": int(flagged[harmless].sum()),
         **dict(zip(("false-alarm rate", "low", "high"), alarms, strict=True)),
-        **{title: roc_auc(truth[rows], scores[rows], weights[rows]) for title, rows in subsets.items()},
+        **{title: roc_auc_of_ranks(truth, ranks, weights * rows) for title, rows in subsets.items()},
     }
 
 

@@ -52,6 +52,22 @@ def roc_auc(truth: NDArray, scores: NDArray, weights: NDArray | None = None) -> 
     return float(roc_auc_score(truth, scores, sample_weight=weights)) if 0 < present.sum() < len(present) else None
 
 
+def ranks_of(scores: NDArray) -> NDArray:
+    """From 0 for the highest. Equal scores share one."""
+    return np.unique(-scores, return_inverse=True)[1]
+
+
+def roc_auc_of_ranks(truth: NDArray, ranks: NDArray, weights: NDArray) -> float | None:
+    """For many subsets of the same rows, which then need only one sort."""
+    hits, alarms = (np.bincount(ranks, weights * side) for side in (truth, ~truth))
+    return float(_roc_area(hits, alarms)) if hits.any() and alarms.any() else None
+
+
+def _roc_area(hits: NDArray, alarms: NDArray) -> NDArray:
+    """From the weight of each side at each rank, along the last axis."""
+    return (alarms * (hits.cumsum(axis=-1) - hits / 2)).sum(axis=-1) / (hits.sum(axis=-1) * alarms.sum(axis=-1))
+
+
 def areas(
     truth: NDArray, scores: NDArray, bootstrap: Bootstrap, rows: NDArray
 ) -> tuple[Estimate | None, Estimate | None]:
@@ -69,6 +85,7 @@ def areas(
     for side, places in ((alarms, anywhere), (hits, anywhere[::-1])):
         side[np.arange(len(draws)), places] += bootstrap.imagined(1, (len(draws),))
     found, positives = hits.cumsum(axis=1), hits.sum(axis=1)
-    roc = (alarms * (found - hits / 2)).sum(axis=1) / (positives * alarms.sum(axis=1))
     precise = ratio(hits * found, found + alarms.cumsum(axis=1)).sum(axis=1) / positives
-    return estimate(exact, roc), estimate(average_precision_score(truth, scores, sample_weight=weights), precise)
+    return estimate(exact, _roc_area(hits, alarms)), estimate(
+        average_precision_score(truth, scores, sample_weight=weights), precise
+    )

@@ -68,7 +68,7 @@ class Censor:
                 yield from (
                     (start + part.start(), start + part.end())
                     for part in parts
-                    if judge.is_rude(part[0].lower(), part[0]) or part[0].lower() in self._extra
+                    if judges[run[0]].is_rude(part[0].lower(), part[0]) or part[0].lower() in self._extra
                 )
             elif not spared.issuperset(run) and judges[run[0]].is_rude(word, text[start:end]):
                 yield start, end

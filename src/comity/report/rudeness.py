@@ -65,7 +65,9 @@ class Judge:
 
     def for_script_of(self, word: str) -> "Judge":
         """The language of a text says nothing of a word in another script."""
-        return judge_of(_BY_SCRIPT.get(unicodedata.name(word[0], "").partition(" ")[0], self.code))
+        is_latin_own = self.code == "hi" or self.code not in _BY_SCRIPT.values()  # Hindi is often romanised
+        script = unicodedata.name(word[0], "").partition(" ")[0]
+        return judge_of(_BY_SCRIPT.get(script, self.code if is_latin_own else "en"))
 
     def _is_rude(self, word: str, written: str) -> bool:
         """`word` is the token for what was `written`."""
@@ -75,7 +77,8 @@ class Judge:
             # One character has many senses, and another language's obscenity may be a plain word in this one.
             if (self.code in codes and len(word) > 1) or self._scores(word)[1] >= _LIKELY:
                 return True
-            if not self._is_common(word) and ("en" in codes or not self._is_in_dictionary(word, written)):
+            signs_of_plainness = self._is_common(word), self._is_in_dictionary(word, written)
+            if not (all if "en" in codes else any)(signs_of_plainness):
                 return True
         # The rest are guesses, so they spare ordinary words that they would catch, such as "spices".
         spellings = _spellings(word.translate(_AS_LETTERS), _STRETCHES)
