@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -160,7 +161,7 @@ def evaluate(
     """
     from comity import api
     from comity.files.locations import refuse_overwriting
-    from comity.report.numbers import censored_groups, evaluation_numbers
+    from comity.report.numbers import censored_audit, evaluation_numbers
 
     if save_model:
         options.refuse_data_name(save_model)
@@ -184,10 +185,11 @@ def evaluate(
     if as_json:
         print(json.dumps(evaluation_numbers(result, masking)))
     else:
-        for table in result.tables():
-            show(censored_groups(result, masking) if table is result.groups else table)
-        for finding in result.fairness:
-            say(masking(finding))
+        groups, findings = censored_audit(result, masking)
+        for table in replace(result, groups=groups).tables():
+            show(table)
+        for finding in findings:
+            say(finding)
     for note in result.notes:
         say(note)
     if save_model:

@@ -11,6 +11,8 @@ from typing import Any
 
 from comity.experiment.comparison import Comparison
 from comity.experiment.evaluation import Evaluation
+from comity.experiment.fairness import Audit
+from comity.experiment.identities import built_in
 from comity.experiment.mistakes import Mistake
 from comity.experiment.tables import Estimate
 from comity.report.censor import Censor
@@ -25,7 +27,7 @@ def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]
             _key(name): value._asdict() if isinstance(value, Estimate) else value for name, value in figures.items()
         }
 
-    provenance = evaluation.model.provenance
+    provenance, (groups, fairness) = evaluation.model.provenance, censored_audit(evaluation, censor)
     settings = {name: value for name, value in provenance.get("settings", {}).items() if name != "stop_words"}
     return {
         "source": evaluation.source,
@@ -37,12 +39,8 @@ def evaluation_numbers(evaluation: Evaluation, censor: Censor) -> dict[str, Any]
         "labels": {label: plain(figures) for label, figures in evaluation.per_label.items()},
         "confusion": [{"rows": "actual", "columns": "predicted", **asdict(matrix)} for matrix in evaluation.confusions],
         "curves": {label: asdict(curves) for label, curves in evaluation.curves.items()},
-        **{
-            _key(table.title): [plain(row) for row in table.rows]
-            for table in (*evaluation.agreement, censored_groups(evaluation, censor))
-            if table
-        },
-        "fairness": list(map(censor, evaluation.fairness)),
+        **{_key(table.title): [plain(row) for row in table.rows] for table in (*evaluation.agreement, groups) if table},
+        "fairness": fairness,
         "mistakes": [_mistake(mistake, censor) for mistake in evaluation.mistakes],
         "model": {"sha256": evaluation.model.fingerprint, "learner": provenance.get("learner"), "settings": settings},
         "seed": evaluation.seed,
@@ -60,9 +58,13 @@ def comparison_numbers(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def censored_groups(evaluation: Evaluation, censor: Censor) -> Any:
-    groups = evaluation.groups
-    return groups and replace(groups, rows=[row | {"group": censor(row["group"])} for row in groups.rows])
+def censored_audit(evaluation: Evaluation, censor: Censor) -> Audit:
+    """The built-in terms stay readable, though one may look like a slur of another language."""
+    table, terms = evaluation.groups, {term.heading for term in built_in()}
+    if table is None or all(row["group"] in terms for row in table.rows[1:]):
+        return Audit(table, evaluation.fairness)
+    rows = [row | {"group": censor(row["group"])} for row in table.rows]
+    return Audit(replace(table, rows=rows), list(map(censor, evaluation.fairness)))
 
 
 def marked(mistake: dict[str, Any]) -> Iterator[tuple[str, str | None]]:

@@ -21,7 +21,7 @@ from comity.model.model import Model
 from comity.progress import Progress
 from comity.report import figures, headline
 from comity.report.censor import Censor
-from comity.report.numbers import censored_groups, comparison_numbers, evaluation_numbers, marked
+from comity.report.numbers import censored_audit, comparison_numbers, evaluation_numbers, marked
 from comity.report.pictures import MOST_PANELS, SECTIONS, pictures
 from comity.report.words import words
 from comity.wording import counted, percent
@@ -73,7 +73,7 @@ def write_report(
         numbers=numbers,
         pictures=shown,
         most_panels=MOST_PANELS,
-        groups=censored_groups(evaluation, censor),
+        groups=censored_audit(evaluation, censor).table,
         sliders=[_slider(sweep, evaluation.model) for sweep in swept],
         is_refitted=is_refitted,
         vocabulary=vocabulary,
