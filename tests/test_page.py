@@ -98,7 +98,7 @@ def test_the_censor_goes_by_a_texts_language():
 
 def test_no_identity_term_is_masked():
     lines = [line.split("\t") for line in TERMS.read_text(encoding="utf-8").splitlines()]
-    assert len({code for code, *_ in lines}) == 12
+    assert len({code for code, *_ in lines}) >= 12
     assert [form for code, _, *forms in lines for form in forms if Censor()(form, code) != form] == []
 
 

@@ -5,6 +5,7 @@ import hashlib
 import re
 import string
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -20,7 +21,7 @@ LEXICON = Path(__file__).with_name("lexicon.txt")
 _AS_LETTERS = str.maketrans("01345679", "oieasgtg")
 _STRETCHES = ((r"(.)\1\1", r"\1\1"), (r"(.)\1\1", r"\1"), (r"(.)\1+$", r"\1"))
 _RESPELLINGS = ((r"(.)\1+", r"\1"), ("qq|bb", "gg"), ("ph", "f"))
-_BY_SCRIPT = {"CYRILLIC": "ru", "ARABIC": "ar", "DEVANAGARI": "hi", "HANGUL": "ko", "CJK": "zh"}
+_BY_SCRIPT = {"LATIN": "en", "CYRILLIC": "ru", "ARABIC": "ar", "DEVANAGARI": "hi", "HANGUL": "ko", "CJK": "zh"}
 _ENDINGS = ("s", "'s", "es", "z", "ed", "er", "ers", "in", "ing", "y", "ie")
 _ROOT_SIZES = range(4, 9)
 _COMMON_WORDS = 5000
@@ -56,6 +57,8 @@ class Judge:
         languages = self._model.pipeline.languages
         self._language = next((language for language in languages if language.code == code), languages[0])
         self.identity_forms = {form for term in identities.built_in() if term.language == code for form in term.forms}
+        scripts = Counter(_script(form[0]) for form in self.identity_forms if form) or Counter(["LATIN"])
+        self._scripts = {script for script, count in scripts.items() if count > scripts.total() / 5}  # Hindi has two
         self.is_rude = functools.lru_cache(2**16)(self._is_rude)
 
     @functools.cached_property
@@ -65,9 +68,7 @@ class Judge:
 
     def for_script_of(self, word: str) -> "Judge":
         """The language of a text says nothing of a word in another script."""
-        is_latin_own = self.code == "hi" or self.code not in _BY_SCRIPT.values()  # Hindi is often romanised
-        script = unicodedata.name(word[0], "").partition(" ")[0]
-        return judge_of(_BY_SCRIPT.get(script, self.code if is_latin_own else "en"))
+        return self if _script(word) in self._scripts else judge_of(_BY_SCRIPT[_script(word)])
 
     def _is_rude(self, word: str, written: str) -> bool:
         """`word` is the token for what was `written`."""
@@ -139,6 +140,11 @@ def _identity_words() -> set[str]:
         | names
         | {name[:-1] for name in names if name.endswith("s")}
     )
+
+
+def _script(word: str) -> str:
+    name = unicodedata.name(word[0], "").partition(" ")[0]
+    return name if name in _BY_SCRIPT else "LATIN"
 
 
 def _spellings(word: str, changes: Iterable[tuple[str, str]]) -> set[str]:
