@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -41,8 +42,9 @@ def _show_training(result: "Training") -> None:
             show(table)
         for note in result.comparison.notes:
             say(note)
-    for table in result.evaluation.overview()[:2] if result.evaluation else ():
-        show(table)
+    for table in result.evaluation.overview() if result.evaluation else ():
+        if table.title != "Scores":
+            show(table)
     for note in (
         result.evaluation.notes if result.evaluation else ["Too few rows to hold any out, so there are no figures."]
     ):
@@ -150,7 +152,7 @@ def evaluate(
     seed: Annotated[int, Option(min=0, metavar="N", help="For the bootstrap and --sample.")] = 0,
     threads: Threads = None,
 ) -> None:
-    """Measure a model on labelled texts: the file's test rows if it has a split, or else all.
+    """Measure a model on labelled texts: the test rows if there is a split, or else all.
 
     \b
     Examples:
@@ -159,7 +161,7 @@ def evaluate(
     """
     from comity import api
     from comity.files.locations import refuse_overwriting
-    from comity.report.numbers import censored_groups, evaluation_numbers
+    from comity.report.numbers import censored_audit, evaluation_numbers
 
     if save_model:
         options.refuse_data_name(save_model)
@@ -183,8 +185,11 @@ def evaluate(
     if as_json:
         print(json.dumps(evaluation_numbers(result, masking)))
     else:
-        for table in result.tables():
-            show(censored_groups(result, masking) if table is result.groups else table)
+        groups, findings = censored_audit(result, masking)
+        for table in replace(result, groups=groups).tables():
+            show(table)
+        for finding in findings:
+            say(finding)
     for note in result.notes:
         say(note)
     if save_model:
