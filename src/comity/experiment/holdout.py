@@ -63,7 +63,8 @@ def train(
         network_of(parent.pipeline.languages[0])
         data, notes = readable(parent, data)
     training, test = data.split(seed, test_share)
-    if parent and (fair := data.per_row.is_random) is not None and _FEWEST_TO_TEST <= fair.sum() <= len(data) / 2:
+    fair = data.per_row.is_random if parent and not data.has_own_split else None
+    if fair is not None and _FEWEST_TO_TEST <= fair.sum() <= len(data) / 2:
         training, test = data.take((~fair).nonzero()[0]), data.take(fair.nonzero()[0])
         notes = [*notes, "The held-out labels were drawn at random, so their figures are fair to all your texts."]
     if search or not parent or shared_targets(parent.decision, data) is None:
