@@ -5,8 +5,9 @@ import lzma
 
 import numpy as np
 
+from comity.model.model import load
 from comity.training.adaptation.rehearsal import SENTENCES
-from recipes.corpora import SEEDS, seed_rows, split_by_text
+from recipes.corpora import seed_rows, split_by_text
 
 _WORD_LISTS = ["seed names", "seed slang"]
 
@@ -29,5 +30,5 @@ def sample(code: str) -> dict[str, list[str]]:
 
 
 if __name__ == "__main__":
-    samples = {folder.name: sample(folder.name) for folder in sorted(SEEDS.iterdir())}
+    samples = {code: sample(code) for code in load().languages}
     SENTENCES.write_bytes(lzma.compress(json.dumps(samples, ensure_ascii=False).encode()))

@@ -16,7 +16,7 @@ from comity.model.installing import install, previous_path, roll_back
 from comity.training.adaptation.rehearsal import sentences_for
 
 RUSSIAN = ["спасибо за помощь друг", "ты полный дурак"]
-GREEKS = [" ".join(np.random.default_rng(seed).permutation(GREEK.split())) for seed in range(32)]
+GREEKS = [" ".join(np.random.default_rng(seed).permutation(GREEK[:-1].split())) for seed in range(32)]
 IS_RUDE = [int(label == "rude") for label in LABELS]
 KINDS = {
     side: [
@@ -144,7 +144,7 @@ def test_data_in_an_unread_language_gives_a_model_of_that_alone(model):
     texts = [f"{text} βλάκα" if row % 2 else text for row, text in enumerate(GREEKS)]
     succession = retrain(comity.Dataset.of(texts, {"toxicity": [0, 1] * 16}), model)
     assert (succession.model.labels, succession.model.languages) == (model.labels, [])
-    calm, rude, english = succession.model.score([GREEK, f"{GREEK} βλάκα", TEXTS[0]])[:, 0]
+    calm, rude, english = succession.model.score([GREEK, f"βλάκα {GREEK}", TEXTS[0]])[:, 0]
     assert rude > calm + 0.1 and np.isnan(english)
     assert any("does not read languages" in objection for objection in succession.objections)
     # It has no shipped sentences to rehearse, and can be adapted all the same.

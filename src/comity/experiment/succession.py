@@ -41,7 +41,11 @@ class Succession:
     def of(
         cls, training: holdout.Training, data: Dataset, *, parent: Model, current: Model | None, threads: int | None
     ) -> "Succession":
-        rows, trial, model = training.held_out, training.evaluation and training.evaluation.model, training.model
+        rows, trial, model = (
+            training.held_out,
+            training.evaluation.model if training.evaluation else None,
+            training.model,
+        )
         if current:
             parent, trial, model = (
                 ruled_as(parent, current),
@@ -50,7 +54,7 @@ class Succession:
             )
         ordinary, rival = Ordinary.of(model, data), current or parent
         parents_flags, rivals_flags, flags = (ordinary.flags(each, threads) for each in (parent, rival, model))
-        parents_marks, marks = Marks.of(parent, rows, threads), trial and Marks.of(trial, rows, threads)
+        parents_marks, marks = Marks.of(parent, rows, threads), Marks.of(trial, rows, threads) if trial else None
         # A model that was trained on this file has seen the held-out rows, unlike the trial fit.
         has_seen = rival.provenance.get("data", {}).get("source") == data.source
         rivals_marks = None if has_seen else Marks.of(rival, rows, threads)

@@ -114,9 +114,9 @@ class Fitter:
         return calibration, decision
 
     def _provenance(self, settings: TrainingOptions, pipeline: Pipeline) -> dict[str, Any]:
-        parent, tuned = settings.start_from, dict(pipeline.decision.thresholds)
-        if parent and shared_targets(parent.decision, self.data) is not None:
-            tuned = parent.provenance.get("tuned_thresholds")
+        parent = settings.start_from
+        is_inherited = parent is not None and shared_targets(parent.decision, self.data) is not None
+        tuned = parent.provenance.get("tuned_thresholds") if parent and is_inherited else pipeline.decision.thresholds
         return {
             "learner": settings.learner,
             "settings": settings.described(),
@@ -192,7 +192,7 @@ class Fitter:
             params=settings.params,
             tokeniser=settings.tokeniser,
             feature_settings=features,
-            start_from=parent and self._starts.get(parent, lambda: starting_network(parent, data)),
+            start_from=self._starts.get(parent, lambda: starting_network(parent, data)) if parent else None,
             passages_by=data.decision if _reads_passages(settings, data.decision) else None,
             seed=settings.seed,
             threads=threads,
