@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import GREEK, LABELS, ROOT, TEXTS, THREE_CLASSES, bilingual, kind_lines, run, trained
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 import comity
@@ -128,6 +129,8 @@ def test_a_language_without_rows_answers_in_the_users_labels(labels, expected):
 def test_the_estimator_scores_each_text_in_its_own_language():
     fitted = comity.TextClassifier(start_from=bilingual()).fit(RUSSIAN, ["ok", "rude"])
     np.testing.assert_array_equal(fitted.predict_proba([*RUSSIAN, GREEK])[:2], fitted.model_.score(RUSSIAN))
+    score = fitted.predict_proba(RUSSIAN)[0, 1]
+    assert fitted.decision_function(RUSSIAN)[0] == pytest.approx(logit(score) - logit(0.6), abs=1e-4)
     assert not np.isnan(fitted.predict_proba([GREEK])).any()
 
 

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from comity.datasets.dataset import Dataset
-from comity.model.decision import LabelDecision
+from comity.model.decision import Decision, LabelDecision
 from comity.model.verdict import Verdicts
 from comity.training.fitter import Fitter
 from comity.training.options import TrainingOptions
@@ -99,14 +99,9 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         Two classes give one value per text, in favour of the second. More give each class's plain log odds.
         """
         verdicts = self._verdicts(X)
-        decision, odds = verdicts.decision, _log_odds(verdicts.scores)
-        if isinstance(decision, LabelDecision):
-            return odds - _log_odds(np.array([decision.thresholds.get(label, 0.5) for label in decision.labels]))
-        if len(decision.labels) > 2:
-            return odds
-        label, threshold = next(iter(decision.thresholds.items()), (decision.labels[1], 0.5))
-        column = decision.column(label)
-        return (2 * column - 1) * (odds[:, column] - _log_odds(np.array(threshold)))
+        odds = _log_odds(verdicts.scores)
+        by_language = [_beyond_thresholds(odds, own.decision) for own in self.model_.pipeline.languages]
+        return np.stack(by_language)[verdicts.language_numbers, np.arange(len(odds))]
 
     def predict(self, X: Any) -> NDArray:
         """Classes by the stored thresholds (None for a missing text), or a 0/1 column per label."""
@@ -123,6 +118,16 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         tags.classifier_tags.multi_label = True
         return tags
+
+
+def _beyond_thresholds(odds: NDArray, decision: Decision) -> NDArray:
+    if isinstance(decision, LabelDecision):
+        return odds - _log_odds(np.array([decision.thresholds.get(label, 0.5) for label in decision.labels]))
+    if len(decision.labels) > 2:
+        return odds
+    label, threshold = next(iter(decision.thresholds.items()), (decision.labels[1], 0.5))
+    column = decision.column(label)
+    return (2 * column - 1) * (odds[:, column] - _log_odds(np.array(threshold)))
 
 
 def _log_odds(probabilities: NDArray) -> NDArray:

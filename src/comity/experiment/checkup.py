@@ -47,9 +47,8 @@ class Marks(NamedTuple):
             answers = aligned(rows, verdicts)
         except DataError:
             return None
-        is_right = ((answers.predicted == (answers.targets >= 0.5)) | np.isnan(answers.targets)).all(axis=1)
-        harm = answers.harm()
-        return cls(is_right, *((harm[0], np.nan_to_num(harm[1])) if harm else (None, None)))
+        is_right, harm = ~answers.wrong_cells.any(axis=1), answers.harm()
+        return cls(is_right, harm.truth, np.nan_to_num(harm.scores)) if harm else cls(is_right, None, None)
 
     @property
     def auc(self) -> float | None:
