@@ -45,13 +45,13 @@ class Job:
 
     def apply(self, table: pa.Table, text: Sequence[str], source: str) -> tuple[pa.Table, Verdicts]:
         """The table with its results. For plain text, the texts alone."""
-        texts = text_column(table, text, source)
+        texts = text_column(table, text, source, may_lack=True)
         # Nothing is to blame in the rows that the other filters keep.
         blames = (self.spans or self.redact) and self.keep in (None, "flagged")
         verdicts = self.model.check_many(texts, threads=1, spans=blames, passages=self.passages)
         spans = verdicts.spans or [[]] * len(verdicts) if self.spans or self.redact else []
         added = replace(verdicts, spans=spans if self.spans else None).columns()
-        if self.format in ("csv", "tsv"):
+        if self.format in ("csv", "tsv", "jsonl", "json"):
             added = [(name, as_decimals(values) if values.type == pa.float32() else values) for name, values in added]
         if self.redact:
             pairs = zip(texts.to_pylist(), spans, strict=True)
@@ -69,7 +69,7 @@ class Job:
         chosen = {}
         for name in self.columns:
             found = find_column(table.schema.names, name)
-            chosen[found or name] = column(table, name, source) if found is None else table[found]
+            chosen[found or name] = column(table, name, source, may_lack=True) if found is None else table[found]
         return pa.table(chosen, metadata=table.schema.metadata)
 
     def _is_kept(self, verdicts: Verdicts) -> NDArray:

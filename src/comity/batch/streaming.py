@@ -1,5 +1,6 @@
 """Files in, one file out. Reading, scoring and writing overlap, and memory stays flat."""
 
+import contextlib
 import queue
 import threading
 from collections import Counter
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,15 +17,17 @@ import pyarrow as pa
 from comity.batch.job import Job
 from comity.compiled.threads import thread_count
 from comity.files.atomic import remove_scratch
-from comity.files.columns import guess_text
+from comity.files.columns import column, find_column, guess_text, text_column
 from comity.files.formats import STANDARD_STREAM
 from comity.files.locations import Source, find_files, refuse_overwriting, size_of
 from comity.files.reading import Reader
+from comity.files.records import RECORD
 from comity.files.writing import output_format, writing
 from comity.progress import Progress, silent
 
 _ROWS_AT_ONCE = 32_768
 _MOST_THREADS = 16
+_JSON = ("jsonl", "json")
 
 
 @dataclass
@@ -50,6 +54,10 @@ class _Piece(NamedTuple):
     share_done: float | None
 
 
+class _LateField(Exception):
+    """A record has a field named like a result, and earlier rows were written with that result's name as it is."""
+
+
 def score_stream(
     files: Sequence[str], output: str, job: Job, threads: int | None = None, progress: Progress = silent
 ) -> Totals:
@@ -67,17 +75,25 @@ def score_sources(
 ) -> Totals:
     if output != STANDARD_STREAM:
         job = replace(job, format=output_format(output, job.format))
+    is_file = output != STANDARD_STREAM and (size_of(output) is not None or not Path(output).exists())
+    # JSON needs no list of fields beforehand. A late one with a result's name is rare enough to start again for.
+    if is_file and job.format in _JSON and not job.columns and all(size_of(source.path) for source in sources):
+        with contextlib.suppress(_LateField):
+            return _score(sources, output, job, threads, progress, looks_ahead=False)
+    return _score(sources, output, job, threads, progress, looks_ahead=True)
+
+
+def _score(
+    sources: Sequence[Source], output: str, job: Job, threads: int | None, progress: Progress, looks_ahead: bool
+) -> Totals:
     totals = Totals()
-    pieces = _pieces(sources, job, totals)
+    pieces = _pieces(sources, job, totals, looks_ahead)
     first = next(pieces)
-    job = replace(
-        job, format=job.format or (first.reader.format if first.reader.format in ("tsv", "jsonl", "json") else "csv")
-    )
+    job = replace(job, format=job.format or (first.reader.format if first.reader.format in ("tsv", *_JSON) else "csv"))
     empty = job.apply(first.table.slice(0, 0), first.text, first.reader.name)[0]
-    if renamed := [
-        name for name in empty.schema.names if name.startswith("comity_") and name not in first.table.schema.names
-    ]:
-        totals.notes.append(f"The input has columns of the same names, so results are in: {', '.join(renamed)}.")
+    renamed = [_renamed(empty, first)]
+    if renamed[0]:
+        totals.notes.append(f"The input has columns of the same names, so results are in: {renamed[0]}.")
 
     schema = empty.schema
     if job.format == "feather" and (len(sources) > 1 or first.reader.format != "feather"):
@@ -89,7 +105,7 @@ def score_sources(
 
     with writing(output, schema, job.format, job.raw) as writer:
 
-        def score(piece: _Piece) -> tuple[Any, Counter[str], float | None]:
+        def score(piece: _Piece) -> tuple[Any, Counter[str], float | None, str]:
             table, verdicts = job.apply(piece.table, piece.text, piece.reader.name)
             flagged = verdicts.decision.is_harmful(verdicts.choices) & verdicts.decision.can_flag
             counts = Counter(
@@ -98,10 +114,18 @@ def score_sources(
                 unjudged=int((~verdicts.judged).sum()),
                 written=len(table),
             )
-            return writer.encode(writer.conformed(table)), counts, piece.share_done
+            return writer.encode(writer.conformed(table)), counts, piece.share_done, _renamed(table, piece)
 
-        def write(result: tuple[Any, Counter[str], float | None]) -> None:
-            encoded, counts, share = result
+        def write(result: tuple[Any, Counter[str], float | None, str]) -> None:
+            encoded, counts, share, names = result
+            if names != renamed[-1]:
+                if not looks_ahead:
+                    raise _LateField
+                renamed.append(names)
+                totals.notes.append(
+                    f"From row {totals.counts['rows'] + 1:,} on, the input has other fields named like results. "
+                    f"There, results have their own names{f' but for: {names}' if names else ''}."
+                )
             writer.write(encoded)
             if output == STANDARD_STREAM:
                 writer.sink.flush()
@@ -113,21 +137,40 @@ def score_sources(
     return totals
 
 
-def _pieces(sources: Sequence[Source], job: Job, totals: Totals) -> Iterator[_Piece]:
+def _renamed(output: pa.Table, piece: _Piece) -> str:
+    own = piece.table.schema.names
+    return ", ".join(name for name in output.schema.names if name.startswith("comity_") and name not in own)
+
+
+def _pieces(sources: Sequence[Source], job: Job, totals: Totals, looks_ahead: bool) -> Iterator[_Piece]:
     sizes = np.array([size_of(source.path) or 0 for source in sources])
-    reading = replace(job.reading, columns=job.text)
+    reading, format = replace(job.reading, columns=job.text), job.format
     for source, size, before in zip(sources, sizes, np.cumsum(sizes) - sizes, strict=True):
-        reader, text, share = Reader(source, reading), job.text, 0.0
+        keeps_records = format in (None, *_JSON) and not job.columns
+        reader, text, share = Reader(source, reading, keeps_records, looks_ahead), (), 0.0
         for table in reader:
             if not text:
-                text = (guess_text(table, reader.name),)
-                totals.notes += [f"Read texts from column {text[0]!r}."] * (reader.format != "txt")
+                text, format = _text_paths(table, job, reader, totals), format or reader.format
+                reader.needed = (*text, *job.columns) if keeps_records or job.columns else ()
             starts = range(0, max(len(table), 1), _ROWS_AT_ONCE)
             shares = np.linspace(share, share := reader.share_read or 0, len(starts) + 1)[1:]
             for start, within in zip(starts, shares, strict=True):
                 done = float((before + within * size) / sizes.sum()) if sizes.all() else None
                 yield _Piece(table.slice(start, _ROWS_AT_ONCE), text, reader, done)
         totals.notes += reader.notes.lines()
+
+
+def _text_paths(first: pa.Table, job: Job, reader: Reader, totals: Totals) -> Sequence[str]:
+    """A file's first table must bear out the paths that were given. Later ones may be a single line."""
+    first = first.select([name for name in first.schema.names if name != RECORD])
+    text = job.text or (guess_text(first, reader.name),)
+    if not job.text and reader.format != "txt":
+        totals.notes.append(f"Read texts from column {text[0]!r}.")
+    text_column(first, text, reader.name)
+    for name in job.columns:
+        if find_column(first.schema.names, name) is None:
+            column(first, name, reader.name)
+    return text
 
 
 def _overlap(items: Iterator[Any], work: Callable[[Any], Any], finish: Callable[[Any], None], threads: int) -> None:

@@ -1,7 +1,6 @@
 """Finding the header, and the columns that hold texts and labels."""
 
 import functools
-import json
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -11,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from comity.errors import DataError
+from comity.files.cells import decoded, is_json
 
 TEXT_NAMES = frozenset(["text", "comment", "comments", "commenttext", "tweet", "message", "body", "content", "post"])
 _CHAT_NAMES = frozenset(["messages", "conversation", "conversations"])
@@ -97,31 +97,36 @@ def find_column(names: Sequence[str], wanted: str) -> str | None:
     return wanted if wanted in names else next((name for name in names if plain(name) == plain(wanted)), None)
 
 
-def column(table: Any, path: str, source: str, joins_lists: bool = False) -> Any:
-    """A column by name, or a nested field by a dotted path. With `joins_lists`, a list gives its texts as one."""
-    names = table.schema.names
-    name, rest = find_column(names, path), []
-    if name is None and "." in path:
-        first, *rest = path.split(".")
-        name = find_column(names, first)
-    if name is None:
-        raise DataError(f"{source} has no column {path!r}. Its columns are: {listed(names)}.")
-    values = table[name]
+def find_root(names: Sequence[str], path: str) -> str | None:
+    """The column of this name, or else the one where this dotted path starts."""
+    name = find_column(names, path)
+    return find_column(names, path.split(".")[0]) if name is None else name
+
+
+def column(table: Any, path: str, source: str, joins_lists: bool = False, may_lack: bool = False) -> Any:
+    """A column by name, or a nested field by a dotted path. With `joins_lists`, a list gives its texts as one.
+
+    A few rows `may_lack` a field; that all rows do is a mistake in the path.
+    """
+    if (name := find_root(table.schema.names, path)) is None:
+        raise DataError(f"{source} has no column {path!r}. Its columns are: {listed(table.schema.names)}.")
+    values, rest = table[name], [] if plain(name) == plain(path) else path.split(".")[1:]
     while rest and pa.types.is_struct(values.type) and values.type.get_field_index(rest[0]) >= 0:
         values = pc.struct_field(values, rest.pop(0))
     if is_json(values.type):
-        cells = [json.loads(value or "null") for value in values.to_pylist()]
+        cells = decoded(values)
     elif joins_lists and isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         cells = values.to_pylist()
     elif rest:
         raise DataError(f"{source} has no field {path!r}: {name} is {values.type}.")
     else:
         return values
+    place = f"{source}: {path}"
     try:
-        texts = [_text_in(cell, rest, joins_lists, f"{source}: {path}") for cell in cells]
+        texts = [_text_in(cell, rest, joins_lists, place) for cell in cells]
     except RecursionError:
-        raise DataError(f"{source}: {path} is nested too deeply.") from None
-    if any(cells) and all(text is None for text in texts):
+        raise DataError(f"{place} is nested too deeply.") from None
+    if not may_lack and any(cells) and all(text is None for text in texts):
         raise DataError(
             f"{source}: no record has text in {path!r}. Name the field by a dotted path, as in {name}.body."
         )
@@ -129,28 +134,29 @@ def column(table: Any, path: str, source: str, joins_lists: bool = False) -> Any
 
 
 def _text_in(value: Any, path: list[str], joins_lists: bool, place: str, is_part: bool = False) -> str | None:
+    if value is None or isinstance(value, str):
+        return None if path and not is_part else value
     if isinstance(value, list) and joins_lists:
         # Strings between objects are one text with inline formatting, as Telegram writes it.
         separator = "" if {str, dict} <= set(map(type, value)) else "\n"
-        return separator.join(filter(None, (_text_in(part, path, True, place, True) for part in value))) or None
-    if isinstance(value, dict) and (path or is_part):
-        keys = path[:1] or _PART_KEYS
-        return (
-            "\n".join(filter(None, (_text_in(value.get(key), path[1:], joins_lists, place, is_part) for key in keys)))
-            or None
-        )
+        return separator.join(filter(None, [_text_in(part, path, True, place, True) for part in value])) or None
+    if isinstance(value, dict) and path:
+        return _text_in(value.get(path[0]), path[1:], joins_lists, place, is_part) or None
+    if isinstance(value, dict) and is_part:
+        texts = [_text_in(value[key], path, joins_lists, place, True) for key in _PART_KEYS if key in value]
+        return "\n".join(filter(None, texts)) or None
     if isinstance(value, dict | list):
         raise DataError(f"{place} is not text but a nested value with {listed(list(value))}. Use a dotted path.")
-    return None if value is None or (path and not is_part) else str(value)
+    return None if path and not is_part else str(value)
 
 
-def text_column(table: Any, paths: Sequence[str], source: str) -> Any:
+def text_column(table: Any, paths: Sequence[str], source: str, may_lack: bool = False) -> Any:
     """The texts of one column, or of several with a line break between them."""
-    return functools.reduce(_joined, (_texts(table, path, source) for path in paths))
+    return functools.reduce(_joined, (_texts(table, path, source, may_lack) for path in paths))
 
 
-def _texts(table: Any, path: str, source: str) -> Any:
-    values = column(table, path, source, joins_lists=True)
+def _texts(table: Any, path: str, source: str, may_lack: bool) -> Any:
+    values = column(table, path, source, joins_lists=True, may_lack=may_lack)
     if pa.types.is_nested(values.type):
         raise DataError(
             f"{source}: {path} is not text but {values.type}. Name a field in it, as in --text {path}.body."
@@ -165,10 +171,6 @@ def _joined(*pair: Any) -> Any:
     first, second, separator = (part.cast(pa.large_string()) for part in (*pair, pa.scalar("\n")))
     filled = [pc.if_else(pc.equal(part, ""), None, part) for part in (first, second)]
     return pc.coalesce(pc.binary_join_element_wise(*filled, separator), *filled, first, second)
-
-
-def is_json(kind: pa.DataType) -> bool:
-    return isinstance(kind, pa.JsonType)
 
 
 def guess_text(table: Any, source: str) -> str:

@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from comity.errors import DataError
 from comity.files import records
-from comity.files.columns import distinct_names, find_column, header_row, is_named, listed, workable
+from comity.files.columns import distinct_names, find_column, find_root, header_row, is_named, listed, workable
 from comity.files.delimited import DELIMITERS, read_delimited, sniff
 from comity.files.formats import MAX_WHOLE_FILE_BYTES, STANDARD_STREAM, ReadOptions
 from comity.files.locations import Location, Source, find_files
@@ -30,10 +30,18 @@ _SIGNATURES = {
 
 
 class Reader:
-    """Iterate to get the tables; there is always at least one. `format` is known once the first has come."""
+    """Iterate to get the tables; there is always at least one. `format` is known once the first has come.
 
-    def __init__(self, source: Source, options: ReadOptions) -> None:
+    The rest spares work on JSON Lines. Once `needed` is set, columns that none of its paths lead to may be empty.
+    `keeps_records` adds the column RECORD. Unless it `looks_ahead`, later tables may have more columns.
+    """
+
+    def __init__(
+        self, source: Source, options: ReadOptions, keeps_records: bool = False, looks_ahead: bool = True
+    ) -> None:
         self.source, self.options, self.format = source, options, options.format
+        self.keeps_records, self.looks_ahead = keeps_records, looks_ahead
+        self.needed: Sequence[str] = ()
         self.name = "standard input" if source.path == STANDARD_STREAM else source.path
         self.notes = Notes(self.name, options.skip_bad_rows)
         self.share_read: float | None = None
@@ -64,9 +72,9 @@ class Reader:
         if self.format in (None, "json") and records.is_record(first_line):
             self.format = "json" if self.format and first_line.strip() == head.strip() else "jsonl"
         if self.format == "json":
-            batches = list(records.parse_array(stream.whole(chunks), self.options.columns, self.notes))
-            schema = records.common_schema(batches, self.name)
-            return (records.to_table(batch, schema) for batch in batches)
+            parser = records.Parser(self.notes)
+            parser.learn(items := records.parse_array(stream.whole(chunks), self.options.columns, self.notes))
+            return iter([parser.table(items)])
         blocks = whole_lines(chunks, self.name)
         first = next(blocks, b"")
         if self.format == "jsonl":
@@ -86,17 +94,25 @@ class Reader:
         return (pa.table({"text": pa.array(block.splitlines(), pa.string())}) for block in chain([first], blocks))
 
     def _json_lines(self, blocks: Iterator[bytes], can_read_twice: bool) -> Iterator[pa.Table]:
-        schema = None
-        if can_read_twice:  # a field may first appear on the last line
-            with ExitStack() as closing:
-                unheard = Notes(self.name, self.options.skip_bad_rows)
-                again = whole_lines(
-                    Stream(self.source.path, closing, unheard).decoded(self.options.encoding), self.name
-                )
-                schema = records.common_schema(records.parse_lines(again, unheard), self.name)
-        for batch in records.parse_lines(blocks, self.notes):
-            schema = schema if can_read_twice else records.common_schema([batch], self.name, schema)
-            yield records.to_table(batch, schema)
+        parser = records.Parser(self.notes)
+        if can_read_twice:
+            parser.kinds = self._fields()
+        for block in blocks:
+            needed = {find_root(list(parser.kinds), path) for path in self.needed}
+            yield parser.read(block, needed or None, self.keeps_records)
+
+    def _fields(self) -> dict[str, pa.DataType]:
+        """A field may first appear on the last line. Even a reader that does not look ahead needs the text's."""
+        parser, wanted = records.Parser(Notes(self.name, self.options.skip_bad_rows)), self.options.columns
+        with ExitStack() as closing:
+            chunks = Stream(self.source.path, closing, parser.notes).decoded(self.options.encoding)
+            for block in whole_lines(chunks, self.name):
+                parser.parse(block)
+                names = list(parser.kinds)
+                has_text = all(find_root(names, path) for path in wanted) if wanted else is_named(names, ())
+                if has_text and not self.looks_ahead:
+                    break
+        return parser.kinds
 
     def _checked(self, batch: pa.RecordBatch | pa.Table) -> pa.Table:
         """Arrow trusts a file's offsets and its UTF-8, and would read out of bounds."""

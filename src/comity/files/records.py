@@ -1,43 +1,122 @@
 """JSON Lines and JSON arrays. A column of one plain type keeps it; any other stays JSON, exactly."""
 
+import functools
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain
-from typing import Any
+from operator import attrgetter, methodcaller
+from typing import Annotated, Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from comity.errors import DataError
+from comity.files.cells import JSON, encoded, trimmed_lines
 from comity.files.columns import is_named, listed
 from comity.files.notes import Notes
+from comity.files.streams import count_lines
+
+RECORD = "\0record"
+"""A column of whole records, as they were written. The columns before it are fields of theirs."""
 
 _PLAIN_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_ADMITTED: dict[pa.DataType, Any] = {
+    pa.null(): None,
+    pa.string(): str | None,
+    pa.int64(): Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None,
+    pa.float64(): Annotated[float, msgspec.Meta(gt=-(2**53), lt=2**53)]
+    | None,  # with the integers that it holds exactly
+    pa.bool_(): bool | None,
+    JSON: Any,
+}
 _MAX_FIELDS = 2000
-_RECORDS_AT_ONCE = 20_000
-_DECODER = msgspec.json.Decoder(dict)
 Records = list[dict[str, Any]]
 
 
-def parse_lines(blocks: Iterator[bytes], notes: Notes) -> Iterator[Records]:
-    done = 0
-    for block in blocks:
+class Parser:
+    """Makes tables of records. Their fields and types only ever widen, to fit all that it has seen."""
+
+    def __init__(self, notes: Notes) -> None:
+        self.notes, self.lines_done = notes, 0
+        self.kinds: dict[str, pa.DataType] = {}
+
+    def learn(self, records: Records) -> None:
+        for name in dict.fromkeys(chain.from_iterable(records)):
+            if len(self.kinds) > _MAX_FIELDS:
+                raise DataError(
+                    f"{self.notes.name} has more than {_MAX_FIELDS:,} different fields. Is it a list of records?"
+                )
+            kinds = {self.kinds.get(name), _type_of([record.get(name) for record in records])} - {None, pa.null()}
+            self.kinds[name] = JSON if len(kinds) > 1 else next(iter(kinds), pa.null())
+
+    def parse(self, block: bytes, needed: Collection[str | None] | None = None) -> tuple[list[Any], pa.Array | None]:
+        """Records as structs, or else as dictionaries; and their own bytes, if it took Python's parser to find those."""
+        fields = tuple((name, kind if needed is None or name in needed else None) for name, kind in self.kinds.items())
         try:
-            yield _DECODER.decode_lines(block)
-        except (msgspec.DecodeError, RecursionError):
-            # Python's parser is slower, but takes NaN and half an emoji, and can name the line of a real fault.
-            items = {}
-            for number, line in enumerate(block.splitlines(), done + 1):
-                try:
-                    if line.strip():
-                        items[number] = json.loads(line.decode())
-                except (ValueError, RecursionError) as error:
-                    notes.bad_row(*_fault(error, number))
-            yield _records(items.items(), "line", notes)
-        done += block.count(b"\n")
+            rows, own = _decoder(fields).decode_lines(block), None
+        except (ValueError, RecursionError):  # a field or a type that is new, or an untidy line
+            rows, own = self._untyped(block)
+            self.learn(rows)
+        self.lines_done += count_lines(block)
+        return rows, own
+
+    def read(self, block: bytes, needed: Collection[str | None] | None, keeps_records: bool) -> pa.Table:
+        """Lines as a table. Fields that are not `needed` are passed over, and their columns are empty."""
+        rows, own = self.parse(block, needed)
+        table = self.table(rows, needed)
+        if keeps_records:
+            table = table.append_column(RECORD, _own_bytes(block, len(rows)) if own is None else own)
+        return table
+
+    def table(self, rows: list[Any], needed: Collection[str | None] | None = None) -> pa.Table:
+        columns, is_typed = {}, rows and not isinstance(rows[0], dict)
+        for place, (name, kind) in enumerate(self.kinds.items()):
+            if kind == pa.null() or not (needed is None or name in needed):
+                columns[name] = pa.nulls(len(rows), pa.string())
+            else:
+                values = list(map(attrgetter(f"f{place}") if is_typed else methodcaller("get", name), rows))
+                columns[name] = JSON.wrap_array(encoded(values)) if kind == JSON else pa.array(values, kind)
+        return pa.table(columns or {"text": pa.nulls(len(rows), pa.string())})
+
+    def _untyped(self, block: bytes) -> tuple[Records, pa.Array | None]:
+        try:
+            return msgspec.json.Decoder(dict).decode_lines(block), None
+        except (ValueError, RecursionError):
+            records, kept = [], []
+        # Python's parser is slower, but takes NaN and half an emoji, and can name the line of a real fault.
+        for number, line in enumerate(block.splitlines(), self.lines_done + 1):
+            try:
+                items = [(number, json.loads(line.decode()))] if line.strip() else []
+            except (ValueError, RecursionError) as error:
+                self.notes.bad_row(*_fault(error, number))
+                continue
+            for record in _records(items, "line", self.notes):
+                records.append(record)
+                kept.append(line.strip() if isinstance(items[0][1], dict) else b'{"text":%b}' % line)
+        return records, pa.array(kept, pa.large_string())
 
 
-def parse_array(content: bytes, wanted: Sequence[str], notes: Notes) -> Iterator[Records]:
+@functools.lru_cache(8)
+def _decoder(fields: tuple[tuple[str, pa.DataType | None], ...]) -> Any:
+    """Refuses any other field or type. It checks a field of no type, and makes no value of it."""
+    members = [(f"f{place}", _ADMITTED.get(kind, msgspec.Raw), None) for place, (_, kind) in enumerate(fields)]
+    names = {f"f{place}": name for place, (name, _) in enumerate(fields)}
+    return msgspec.json.Decoder(
+        msgspec.defstruct("Record", members, rename=names, forbid_unknown_fields=True, gc=False)
+    )
+
+
+def _own_bytes(block: bytes, count: int) -> pa.Array:
+    lines = trimmed_lines(block)
+    # In valid JSON no record goes on from "}" to "{", so if the counts agree, each such line is one record.
+    if len(lines) == count and pc.all(pc.and_(pc.starts_with(lines, "{"), pc.ends_with(lines, "}"))).as_py():
+        return lines
+    records = msgspec.json.Decoder(msgspec.Raw).decode_lines(block)
+    return pa.array([bytes(record).translate(None, b"\r\n") for record in records], pa.large_string())
+
+
+def parse_array(content: bytes, wanted: Sequence[str], notes: Notes) -> Records:
     try:
         items = json.loads(content.decode())
     except (ValueError, RecursionError) as error:
@@ -47,8 +126,7 @@ def parse_array(content: bytes, wanted: Sequence[str], notes: Notes) -> Iterator
         raise DataError(
             f'{notes.name} must hold one array of records, or one record a line. In pandas, pass orient="records".'
         )
-    for first in range(0, max(len(items), 1), _RECORDS_AT_ONCE):
-        yield _records(enumerate(items[first : first + _RECORDS_AT_ONCE], first + 1), "item", notes)
+    return _records(enumerate(items, 1), "item", notes)
 
 
 def _unwrapped(item: dict[str, Any], wanted: Sequence[str], notes: Notes) -> Any:
@@ -84,39 +162,9 @@ def _records(items: Iterable[tuple[int, Any]], unit: str, notes: Notes) -> Recor
     return records
 
 
-def common_schema(batches: Iterable[Records], name: str, known: pa.Schema | None = None) -> pa.Schema:
-    """A schema that fits all the records, and those that `known` fits."""
-    kinds: dict[str, set[pa.DataType]] = {field.name: {field.type} for field in known or ()}
-    for records in batches:
-        for key in dict.fromkeys(chain.from_iterable(records)):
-            if len(kinds) > _MAX_FIELDS:
-                raise DataError(f"{name} has more than {_MAX_FIELDS:,} different fields. Is it a list of records?")
-            kinds.setdefault(key, set()).update(_types_of([record.get(key) for record in records]))
-    return pa.schema(
-        [(key, pa.json_() if len(found) > 1 else next(iter(found), pa.string())) for key, found in kinds.items()]
-    )
-
-
-def _types_of(values: list[Any]) -> set[pa.DataType]:
-    kinds = {_PLAIN_TYPES.get(kind, pa.json_()) for kind in set(map(type, values)) - {type(None)}}
-    if len(kinds) == 1 and pa.json_() not in kinds:
-        try:
-            pa.array(values, *kinds)
-        except (OverflowError, ValueError):  # an integer past 64 bits, or half of a surrogate pair
-            return {pa.json_()}
-    return kinds
-
-
-def to_table(records: Records, schema: pa.Schema) -> pa.Table:
-    columns = []
-    for field in schema:
-        values = [record.get(field.name) for record in records]
-        if field.type == pa.json_():
-            values = [None if value is None else to_json(value) for value in values]
-        columns.append(pa.array(values, field.type))
-    return pa.table(columns, schema=schema) if columns else pa.table({"text": pa.nulls(len(records), pa.string())})
-
-
-def to_json(value: Any) -> bytes:
-    # "backslashreplace" writes half of a surrogate pair as JSON's own escape.
-    return json.dumps(value, ensure_ascii=False, default=str).encode(errors="backslashreplace")
+def _type_of(values: list[Any]) -> pa.DataType:
+    kind, *others = {_PLAIN_TYPES.get(kind, JSON) for kind in set(map(type, values)) - {type(None)}} or [pa.null()]
+    try:
+        return JSON if others or kind == JSON else pa.array(values, kind).type
+    except (OverflowError, ValueError):  # an integer past 64 bits, or half of a surrogate pair
+        return JSON

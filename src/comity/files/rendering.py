@@ -1,10 +1,9 @@
-"""Table cells as lines of CSV or TSV.
+"""Table cells as lines of CSV, TSV or JSON.
 
 Arrow's writer quotes every text cell, which turns a column of numbers read from CSV into quoted ones, and
 it cannot keep a comment from running as a formula. Here cells are quoted only where they must be.
 """
 
-import json
 from typing import Any
 
 import numpy as np
@@ -14,22 +13,26 @@ from numpy.typing import NDArray
 
 from comity.compiled.jit import inlined, kernel
 from comity.compiled.machine import WINDOW, bytes_between, first_bits, load_eight, store_eight
-from comity.files.columns import is_json
-from comity.files.records import to_json
+from comity.files.cells import JSON, decoded, encoded, is_json
+from comity.files.records import RECORD
 
 _STARTS_FORMULA = np.isin(np.arange(256), list(b"=+-@\t\r"))
 _QUOTE = ord('"')
-_SCORE_BYTES = 10
+_SCORE_BYTES = 56
+"""Room for nine digits of the smallest float32."""
 
 
 def as_strings(values: Any) -> Any:
     if pa.types.is_dictionary(values.type):
         return as_strings(values.cast(values.type.value_type))
     if pa.types.is_nested(values.type):
-        return pa.array([None if value is None else to_json(value) for value in values.to_pylist()], pa.large_string())
-    if is_json(values.type):
-        texts = [value if value is None or value[0] != '"' else _unquoted(value) for value in values.to_pylist()]
-        return pa.array(texts, pa.large_string())
+        return encoded(values.to_pylist())
+    if is_json(values.type):  # a string loses its quotes
+        cells = values.cast(pa.large_string())
+        if not pc.any(is_string := pc.starts_with(cells, '"')).as_py():
+            return cells
+        strings = [text and text.encode(errors="replace") for text in decoded(pc.if_else(is_string, cells, None))]
+        return pc.coalesce(pa.array(strings, pa.large_string()), cells)
     if values.type in (pa.binary(), pa.large_binary()) or pa.types.is_fixed_size_binary(values.type):
         texts = [value if value is None else value.decode(errors="backslashreplace") for value in values.to_pylist()]
         return pa.array(texts, pa.large_string())
@@ -38,37 +41,92 @@ def as_strings(values: Any) -> Any:
     return pc.cast(values, pa.large_string())
 
 
-def _unquoted(literal: str) -> bytes:
-    return json.loads(literal).encode(errors="replace")
+def _as_json(values: Any) -> Any:
+    if is_json(values.type) or pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
+        return values.cast(pa.large_string()).fill_null("null")
+    if values.type == pa.string():  # a prediction or a language has few values
+        values = values.combine_chunks().dictionary_encode()
+        return encoded(values.dictionary.to_pylist()).take(values.indices).fill_null("null")
+    return encoded(values.to_pylist()).fill_null("null")
 
 
 def delimited_lines(table: pa.Table, delimiter: str, escape: bool) -> tuple[memoryview, int]:
     """The rows as text, and how many cells were given a leading apostrophe to stay text."""
-    columns = [as_strings(values) for values in table.columns]
-    chunks = [chunk for values in columns for chunk in getattr(values, "chunks", [values])]
-    cells = pa.concat_arrays([*chunks, pa.array([" " * WINDOW], pa.large_string())])
-    offsets, data = np.frombuffer(cells.buffers()[1], np.int64), np.frombuffer(cells.buffers()[2], np.uint8)
-    out = np.empty(2 * len(data) + 4 * len(cells), np.uint8)
-    size, escaped = _join(data, offsets, len(table), len(columns), ord(delimiter), escape, out)
+    data, offsets = _end_to_end([as_strings(values) for values in table.columns])
+    out = np.empty(2 * len(data) + 4 * len(offsets), np.uint8)
+    size, escaped = _join(data, offsets, len(table), table.num_columns, ord(delimiter), escape, out)
     return out[:size].data, escaped
 
 
+def json_lines(table: pa.Table) -> memoryview:
+    """The rows as objects. Where the table has the records' own bytes, the later columns are appended to those."""
+    names = table.schema.names
+    first = names.index(RECORD) + 1 if RECORD in names else 0
+    records = table[RECORD] if first else pa.repeat(pa.scalar("{}", pa.large_string()), len(table))
+    keys = encoded(names[first:])
+    data, offsets = _end_to_end([records, *map(_as_json, table.columns[first:]), keys])
+    out = np.empty(len(data) + len(table) * (keys.nbytes + 2 * len(keys) + 1), np.uint8)
+    return out[: _append(data, offsets, len(table), len(keys), out)].data
+
+
+def _end_to_end(columns: list[Any]) -> tuple[NDArray, NDArray]:
+    """The bytes of all cells, a column after another, and their offsets."""
+    chunks = [chunk for values in columns for chunk in getattr(values, "chunks", [values])]
+    _, offsets, data = pa.concat_arrays([*chunks, pa.array([" " * WINDOW], pa.large_string())]).buffers()
+    return np.frombuffer(data, np.uint8), np.frombuffer(offsets, np.int64)
+
+
 def as_decimals(scores: pa.Array) -> pa.Array:
-    """Probabilities as text with eight decimals, ten times faster than finding their shortest forms."""
-    digits = np.empty((len(scores), _SCORE_BYTES), np.uint8)
-    _write_decimals(np.frombuffer(scores.buffers()[1], np.float32, len(scores)), digits)
-    buffers = [None, pa.py_buffer(_SCORE_BYTES * np.arange(len(scores) + 1)), pa.py_buffer(digits)]
-    texts = pa.Array.from_buffers(pa.large_string(), len(scores), buffers)
-    return pc.if_else(scores.is_null(), "", texts) if scores.null_count else texts
+    """Probabilities with the nine digits that give a float32 back, far sooner than their shortest forms are found."""
+    digits, offsets = np.empty(len(scores) * _SCORE_BYTES, np.uint8), np.zeros(len(scores) + 1, np.int64)
+    validity, values = scores.buffers()
+    _write_decimals(np.frombuffer(values, np.float32, len(scores)), digits, offsets)
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(digits[: offsets[-1]])]
+    return pa.Array.from_buffers(JSON, len(scores), buffers)
 
 
 @kernel
-def _write_decimals(scores: NDArray, digits: NDArray) -> None:
+def _write_decimals(scores: NDArray, digits: NDArray, offsets: NDArray) -> None:
+    end = 0
     for row in range(scores.size):
-        number = np.uint64(np.float64(scores[row]) * 1e8 + 0.5) if scores[row] >= 0 else np.uint64(0)
-        for place in range(_SCORE_BYTES - 1, 1, -1):
-            digits[row, place], number = np.uint64(ord("0")) + number % np.uint64(10), number // np.uint64(10)
-        digits[row, 0], digits[row, 1] = np.uint64(ord("0")) + number, ord(".")
+        if scores[row] >= 0:  # a missing score is NaN, and gets no bytes
+            start, end, scaled = end, end + 10, np.float64(scores[row]) * 1e8
+            while 0 < scaled < 1e8:
+                end, scaled = end + 1, scaled * 10
+            number = np.uint64(scaled + 0.5)
+            for place in range(end - 1, start + 1, -1):
+                digits[place], number = np.uint64(ord("0")) + number % np.uint64(10), number // np.uint64(10)
+            digits[start], digits[start + 1] = np.uint64(ord("0")) + number, ord(".")
+            while end > start + 3 and digits[end - 1] == ord("0"):
+                end -= 1
+        offsets[row + 1] = end
+
+
+@inlined
+def _copy(data: NDArray, start: int, end: int, out: NDArray, size: int) -> int:
+    for position in range(start, end, 8):
+        store_eight(out, size + position - start, load_eight(data, position))
+    return size + end - start
+
+
+@kernel
+def _append(data: NDArray, offsets: NDArray, rows: int, columns: int, out: NDArray) -> int:
+    size = 0
+    for row in range(rows):
+        last = offsets[row + 1] - 2
+        while data[last] <= ord(" "):
+            last -= 1
+        size = _copy(data, offsets[row], last + 1, out, size)
+        for column in range(columns):
+            key, cell = (columns + 1) * rows + column, (column + 1) * rows + row
+            out[size] = ord(",")
+            size += column > 0 or last > offsets[row]  # no comma in an empty object
+            size = _copy(data, offsets[key], offsets[key + 1], out, size)
+            out[size] = ord(":")
+            size = _copy(data, offsets[cell], offsets[cell + 1], out, size + 1)
+        out[size], out[size + 1] = ord("}"), ord("\n")
+        size += 2
+    return size
 
 
 @inlined
@@ -118,9 +176,7 @@ def _join(
                     out[size] = out[size + 1] = data[position]
                     size += 1 + (data[position] == _QUOTE)
             else:
-                for position in range(start, end, 8):
-                    store_eight(out, size + position - start, load_eight(data, position))
-                size += end - start
+                size = _copy(data, start, end, out, size)
             out[size] = _QUOTE
             size += is_quoted
             out[size] = delimiter if column < columns - 1 else ord("\n")

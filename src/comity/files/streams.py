@@ -104,7 +104,7 @@ class Stream:
                 raise DataError(
                     f"{self.name}, line {line}: this is not {encoding} text. Name it, as in --encoding cp1252."
                 ) from None
-            lines += int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))  # quicker than `count`
+            lines += count_lines(chunk)
             yield chunk
         if decoder and decoder.getstate()[0]:
             raise DataError(f"{self.name} ends in the middle of a character. Is it cut short, or not {encoding}?")
@@ -124,6 +124,10 @@ class Stream:
         guess = chardetng_py.detect(b"\n".join([line for line in chunk.splitlines() if not line.isascii()][:1000]))
         self.notes.add(f"not Unicode, so read as {guess}. If letters look wrong, name another with --encoding")
         return _CODECS.get(guess, guess)
+
+
+def count_lines(chunk: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))  # quicker than `count`
 
 
 def whole_lines(chunks: Iterator[bytes], name: str) -> Iterator[bytes]:

@@ -9,16 +9,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 from xopen import xopen
 
 from comity.errors import DataError, SettingsError
 from comity.files.atomic import replacing
-from comity.files.columns import is_json
 from comity.files.formats import FORMATS, STANDARD_STREAM, compression_of, format_of
 from comity.files.locations import Location
-from comity.files.rendering import as_strings, delimited_lines
+from comity.files.rendering import as_strings, delimited_lines, json_lines
 
 _MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
@@ -103,16 +101,8 @@ class _Lines(Writer):
 class _JsonLines(_Lines):
     has_fixed_columns = False
 
-    def encode(self, table: pa.Table) -> bytes:
-        columns = [
-            [value and msgspec.Raw(value) for value in values.to_pylist()]
-            if is_json(values.type)
-            else values.to_pylist()
-            for values in table.columns
-        ]
-        names = table.schema.names
-        rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-        return msgspec.json.Encoder(enc_hook=str).encode_lines(rows)
+    def encode(self, table: pa.Table) -> Any:
+        return json_lines(table)
 
 
 class _JsonArray(_JsonLines):
@@ -122,7 +112,7 @@ class _JsonArray(_JsonLines):
 
     def write(self, encoded: bytes) -> None:
         if encoded:
-            self.sink.write(self._separator + encoded[:-1].replace(b"\n", b",\n"))
+            self.sink.write(self._separator + bytes(encoded[:-1]).replace(b"\n", b",\n"))
             self._separator = b",\n"
 
     def end(self) -> None:
