@@ -70,6 +70,7 @@ def score_shards(
 def plan(sources: Sequence[Source], folder: str, format: str | None) -> list[Shard]:
     """An output's name depends on its own input alone, so that it is the same in every run."""
     shards: dict[str, Shard] = {}
+    holds_inputs = SettingsError(f"{folder} holds input files, which results could replace. Choose another folder.")
     for source in sources:
         if source.path == STANDARD_STREAM:
             raise SettingsError("Standard input cannot be resumed, so it cannot go to a folder. Write to a file.")
@@ -77,7 +78,7 @@ def plan(sources: Sequence[Source], folder: str, format: str | None) -> list[Sha
         if path.startswith(f"{folder}/"):
             if size_of(_receipt(path)) is not None:
                 continue  # an output folder inside the input folder holds earlier results
-            raise SettingsError(f"{folder} holds input files, which results could replace. Choose another folder.")
+            raise holds_inputs
         if ".." in name.parts:
             raise SettingsError(f"{source.path} would be written outside {folder}. Give a glob without '..'.")
         if format or format_of(name) not in FORMATS or format_of(name) == "txt":
@@ -92,7 +93,7 @@ def plan(sources: Sequence[Source], folder: str, format: str | None) -> list[Sha
                 "Give the folder that holds both, or a glob in quotes; or rename one."
             )
     if not shards:
-        raise SettingsError(f"{folder} holds input files, which results could replace. Choose another folder.")
+        raise holds_inputs
     return list(shards.values())
 
 

@@ -162,7 +162,7 @@ def _pieces(sources: Sequence[Source], job: Job, totals: Totals, looks_ahead: bo
 
 def _text_paths(first: pa.Table, job: Job, reader: Reader, totals: Totals) -> Sequence[str]:
     """A file's first table must bear out the paths that were given. Later ones may be a single line."""
-    first = first.select([name for name in first.schema.names if name != RECORD])
+    first = first.drop_columns([RECORD] * (RECORD in first.schema.names)).slice(0, _ROWS_AT_ONCE)
     text = job.text or (guess_text(first, reader.name),)
     if not job.text and reader.format != "txt":
         totals.notes.append(f"Read texts from column {text[0]!r}.")

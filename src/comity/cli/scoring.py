@@ -1,5 +1,6 @@
 """comity check, comity score."""
 
+import gc
 import json
 import os
 import sys
@@ -61,6 +62,24 @@ def _described(text: str, verdict: "Verdict", spans: list[Span]) -> str:
     return f"{typer.style(safe(name), fg=colour, bold=True)}: {text}\n  {typer.style(detail, dim=True)}"
 
 
+def _trim_overhead() -> None:
+    """Two savings that only a command may make, as they hold for the whole process."""
+    import pyarrow
+
+    class WithoutPandas:
+        @staticmethod
+        def find_spec(name: str, *_: Any) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    # Arrow would import pandas, a third of start-up, to ask whether a list is a Series. It tries only once.
+    sys.meta_path.insert(0, WithoutPandas)
+    pyarrow.array([0.5])
+    sys.meta_path.remove(WithoutPandas)
+    # Spans and nested records are many small objects without cycles, which the collector would go over and over.
+    gc.set_threshold(200_000)
+
+
 @with_groups(rules=options.rules, reading=options.reading)
 def score(
     files: Annotated[
@@ -105,6 +124,7 @@ def score(
     from comity.files.locations import find_files
 
     started = time.perf_counter()
+    _trim_overhead()
     job = Job(
         model=ruled_model(model, rules),
         text=tuple(text or ()),

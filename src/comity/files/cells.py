@@ -28,12 +28,15 @@ def encoded(values: list[Any]) -> pa.Array:
     return pc.if_else(pc.equal(cells, "null"), None, cells)
 
 
-def decoded(cells: Any) -> list[Any]:
-    texts = [text or "null" for text in cells.cast(pa.large_string()).to_pylist()]
+def decode(text: str) -> Any:
     try:
-        return list(map(msgspec.json.decode, texts))
+        return msgspec.json.decode(text)
     except msgspec.DecodeError:
-        return list(map(json.loads, texts))
+        return json.loads(text)
+
+
+def decoded(cells: Any) -> list[Any]:
+    return [decode(text) if text else None for text in cells.cast(pa.large_string()).to_pylist()]
 
 
 def trimmed_lines(content: bytes) -> pa.Array:

@@ -114,42 +114,37 @@ class Reader:
                     break
         return parser.kinds
 
-    def _checked(self, batch: pa.RecordBatch | pa.Table) -> pa.Table:
+    def _checked(self, schema: pa.Schema, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         """Arrow trusts a file's offsets and its UTF-8, and would read out of bounds."""
-        table = pa.table(batch)
-        for name, values in zip(table.schema.names, table.columns, strict=True):
-            try:
-                values.validate(full=True)
-            except pa.ArrowException as error:
-                raise DataError(f"{self.name} is damaged in column {name!r}: {error}") from None
-        return workable(table)
+        for table in map(pa.table, chain([next(batches, schema.empty_table())], batches)):
+            for name, values in zip(table.schema.names, table.columns, strict=True):
+                try:
+                    values.validate(full=True)
+                except pa.ArrowException as error:
+                    raise DataError(f"{self.name} is damaged in column {name!r}: {error}") from None
+            yield workable(table)
 
     def _parquet(self, stream: Stream) -> Iterator[pa.Table]:
         import pyarrow.parquet
 
         with pyarrow.parquet.ParquetFile(stream.seekable(), pre_buffer=False, buffer_size=2**20) as file:
-            about, done = file.metadata, 0
-            if not about.num_rows:
-                yield self._checked(file.schema_arrow.empty_table())
-            for index in range(about.num_row_groups):
-                group = about.row_group(index)
-                size = max(1, min(group.num_rows * _BATCH_BYTES // max(group.total_byte_size, 1), 2**16))
-                for batch in file.iter_batches(size, [index], use_threads=False):
-                    done += batch.num_rows
-                    self.share_read = done / about.num_rows
-                    yield self._checked(batch)
+            groups, done = map(file.metadata.row_group, range(file.num_row_groups)), 0
+            sizes = (min(own.num_rows * _BATCH_BYTES // max(own.total_byte_size, 1), 2**16) or 1 for own in groups)
+            batches = (file.iter_batches(size, [index], use_threads=False) for index, size in enumerate(sizes))
+            for table in self._checked(file.schema_arrow, chain.from_iterable(batches)):
+                self.share_read = (done := done + len(table)) / max(file.metadata.num_rows, 1)
+                yield table
 
     def _feather(self, stream: Stream) -> Iterator[pa.Table]:
         with pa.ipc.open_file(stream.seekable()) as file:
-            if not file.num_record_batches:
-                yield self._checked(file.schema.empty_table())
-            for index in range(file.num_record_batches):
-                self.share_read = (index + 1) / file.num_record_batches
-                yield self._checked(file.get_batch(index))
+            count = file.num_record_batches
+            for done, table in enumerate(self._checked(file.schema, map(file.get_batch, range(count))), 1):
+                self.share_read = done / max(count, 1)
+                yield table
 
     def _arrow_stream(self, stream: Stream) -> Iterator[pa.Table]:
         batches = pa.ipc.open_stream(stream.file)
-        return map(self._checked, chain([next(batches, batches.schema.empty_table())], batches))
+        return self._checked(batches.schema, batches)
 
     def _xlsx(self, stream: Stream) -> Iterator[pa.Table]:
         import python_calamine

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from comity.errors import DataError
-from comity.files.cells import JSON, encoded, trimmed_lines
+from comity.files.cells import JSON, decode, encoded, trimmed_lines
 from comity.files.columns import is_named, listed
 from comity.files.notes import Notes
 from comity.files.streams import count_lines
@@ -51,7 +51,7 @@ class Parser:
             self.kinds[name] = JSON if len(kinds) > 1 else next(iter(kinds), pa.null())
 
     def parse(self, block: bytes, needed: Collection[str | None] | None = None) -> tuple[list[Any], pa.Array | None]:
-        """Records as structs, or else as dictionaries; and their own bytes, if it took Python's parser to find those."""
+        """Records as structs or as dictionaries; and their own bytes, if it took Python's parser to find those."""
         fields = tuple((name, kind if needed is None or name in needed else None) for name, kind in self.kinds.items())
         try:
             rows, own = _decoder(fields).decode_lines(block), None
@@ -87,7 +87,7 @@ class Parser:
         # Python's parser is slower, but takes NaN and half an emoji, and can name the line of a real fault.
         for number, line in enumerate(block.splitlines(), self.lines_done + 1):
             try:
-                items = [(number, json.loads(line.decode()))] if line.strip() else []
+                items = [(number, decode(line.decode()))] if line.strip() else []
             except (ValueError, RecursionError) as error:
                 self.notes.bad_row(*_fault(error, number))
                 continue
@@ -118,7 +118,7 @@ def _own_bytes(block: bytes, count: int) -> pa.Array:
 
 def parse_array(content: bytes, wanted: Sequence[str], notes: Notes) -> Records:
     try:
-        items = json.loads(content.decode())
+        items = decode(content.decode())
     except (ValueError, RecursionError) as error:
         raise DataError("{}, {}: {}".format(notes.name, *_fault(error, 1))) from None
     items = _unwrapped(items, wanted, notes) if isinstance(items, dict) else items

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from comity.compiled.jit import inlined, kernel
 from comity.compiled.machine import WINDOW, bytes_between, first_bits, load_eight, store_eight
+from comity.errors import DataError
 from comity.files.cells import JSON, decoded, encoded, is_json
 from comity.files.records import RECORD
 
@@ -26,7 +27,7 @@ def as_strings(values: Any) -> Any:
     if pa.types.is_dictionary(values.type):
         return as_strings(values.cast(values.type.value_type))
     if pa.types.is_nested(values.type):
-        return encoded(values.to_pylist())
+        return pc.if_else(values.is_null(), None, _as_json(values))
     if is_json(values.type):  # a string loses its quotes
         cells = values.cast(pa.large_string())
         if not pc.any(is_string := pc.starts_with(cells, '"')).as_py():
@@ -42,12 +43,35 @@ def as_strings(values: Any) -> Any:
 
 
 def _as_json(values: Any) -> Any:
-    if is_json(values.type) or pa.types.is_integer(values.type) or pa.types.is_boolean(values.type):
-        return values.cast(pa.large_string()).fill_null("null")
-    if values.type == pa.string():  # a prediction or a language has few values
-        values = values.combine_chunks().dictionary_encode()
-        return encoded(values.dictionary.to_pylist()).take(values.indices).fill_null("null")
-    return encoded(values.to_pylist()).fill_null("null")
+    """A column at a time, as a Python object for each nested value would cost more than scoring."""
+    values, kind = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values, values.type
+    if pa.types.is_struct(kind) and kind.num_fields:
+        members = zip(encoded(kind.names).to_pylist(), map(_as_json, values.flatten()), strict=True)
+        parts = [part for key, cells in members for part in (",", f"{key}:", cells)]
+        cells = pc.if_else(values.is_null(), None, _concatenated("{", *parts[1:], "}"))
+    elif pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        offsets = np.append(0, np.cumsum(values.value_lengths().fill_null(0)))
+        items = pa.LargeListArray.from_arrays(offsets, _as_json(values.flatten()), mask=values.is_null())
+        cells = _concatenated("[", pc.binary_join(items, _concatenated(",")), "]")
+    elif kind == JSON or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
+        cells = values.cast(pa.large_string())
+    elif is_json(kind):  # from a Parquet or Feather file, where it may be indented
+        cells = pc.replace_substring_regex(values.cast(pa.large_string()), r"[\r\n]", " ")
+    elif kind == pa.string():  # a prediction or a language has few values
+        values = values.dictionary_encode()
+        cells = encoded(values.dictionary.to_pylist()).take(values.indices)
+    else:
+        try:  # Python's times stop at microseconds
+            cells = encoded((as_strings(values) if getattr(kind, "unit", "") == "ns" else values).to_pylist())
+        except (ValueError, OverflowError) as error:
+            raise DataError(f"Cannot write {kind} as JSON: {error}. Choose --columns, or write Parquet.") from None
+    return cells.fill_null("null")
+
+
+def _concatenated(*parts: Any) -> Any:
+    return pc.binary_join_element_wise(
+        *(pa.scalar(part, pa.large_string()) if isinstance(part, str) else part for part in (*parts, ""))
+    )
 
 
 def delimited_lines(table: pa.Table, delimiter: str, escape: bool) -> tuple[memoryview, int]:

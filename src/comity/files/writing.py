@@ -3,9 +3,8 @@
 import io
 import sys
 import zipfile
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ from comity.files.rendering import as_strings, delimited_lines, json_lines
 _MAX_SHEET_ROWS, _MAX_SHEET_COLUMNS, _MAX_CELL_CHARACTERS = 1_048_576, 16_384, 32_767
 
 
-class Writer(ABC):
+class Writer:
     """`encode` is safe to run in many threads; `write` then takes its results in order."""
 
     has_fixed_columns = True
@@ -35,36 +34,31 @@ class Writer(ABC):
     def conformed(self, table: pa.Table) -> pa.Table:
         if not self.has_fixed_columns or table.schema == self.schema:
             return table
-        try:
-            if sorted(table.schema.names) == sorted(self.schema.names):
-                table = table.select(self.schema.names)
-                # Text can hold anything; any other cast could change a value.
-                if all(
-                    own.type in (other.type, pa.string(), pa.large_string())
-                    or (pa.types.is_dictionary(other.type) and own.type == other.type.value_type)
-                    for own, other in zip(self.schema, table.schema, strict=True)
-                ):
+        if sorted(table.schema.names) == sorted(self.schema.names):
+            table = table.select(self.schema.names)
+            # Text can hold anything; any other cast could change a value.
+            if all(
+                own.type in (other.type, pa.string(), pa.large_string(), getattr(other.type, "value_type", None))
+                for own, other in zip(self.schema, table.schema, strict=True)
+            ):
+                with suppress(pa.ArrowException):
                     return table.cast(self.schema)
-        except pa.ArrowException:
-            pass
         raise DataError(
             f"The columns change from ({_described(self.schema)}) to ({_described(table.schema)}). "
             "Write to a folder or to JSON Lines, or choose --columns."
         )
 
-    def begin(self) -> None:  # noqa: B027
-        pass
+    def begin(self) -> None: ...
 
     def encode(self, table: pa.Table) -> Any:
         return table
 
-    @abstractmethod
-    def write(self, encoded: Any) -> None: ...
+    def write(self, encoded: Any) -> None:
+        self.sink.write(encoded)
 
-    def end(self) -> None:  # noqa: B027
-        pass
+    def end(self) -> None: ...
 
-    def abandon(self) -> None:  # noqa: B027
+    def abandon(self) -> None:
         """Let go of the sink without completing the output."""
 
 
@@ -94,14 +88,11 @@ class _Lines(Writer):
             " ".join((text or "").splitlines()) + "\n" for text in as_strings(table.columns[-1]).to_pylist()
         ).encode()
 
-    def write(self, encoded: bytes) -> None:
-        self.sink.write(encoded)
 
-
-class _JsonLines(_Lines):
+class _JsonLines(Writer):
     has_fixed_columns = False
 
-    def encode(self, table: pa.Table) -> Any:
+    def encode(self, table: pa.Table) -> memoryview:
         return json_lines(table)
 
 
@@ -110,7 +101,7 @@ class _JsonArray(_JsonLines):
         self.sink.write(b"[")
         self._separator = b"\n"
 
-    def write(self, encoded: bytes) -> None:
+    def write(self, encoded: memoryview) -> None:
         if encoded:
             self.sink.write(self._separator + bytes(encoded[:-1]).replace(b"\n", b",\n"))
             self._separator = b",\n"
@@ -177,8 +168,10 @@ class _Workbook(Writer):
                     f"{_MAX_CELL_CHARACTERS:,} characters a cell. Write CSV or Parquet."
                 )
             for column, cell in enumerate(row):
-                if isinstance(cell, str):
-                    _write_text(self.sheet, self.row, column, cell)
+                if isinstance(cell, str) and cell.startswith("<r>") and cell.endswith("</r>"):  # XlsxWriter's markup
+                    self.sheet.write_rich_string(self.row, column, cell[:1], cell[1:2], cell[2:])
+                elif isinstance(cell, str):
+                    self.sheet.write_string(self.row, column, cell)
                 elif cell is not None:
                     self.sheet.write(self.row, column, cell)
             self.row += 1
@@ -190,16 +183,7 @@ class _Workbook(Writer):
         self.sink.write(self.content.getbuffer())
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
-    if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take this for its own markup
-        sheet.write_rich_string(row, column, text[:1], text[1:2], text[2:])
-    else:
-        sheet.write_string(row, column, text)
-
-
-_WRITERS: dict[str, Callable[..., Writer]] = dict(
-    zip(FORMATS, (_Csv, _Tsv, _JsonLines, _JsonArray, _Parquet, _Feather, _Workbook, _Lines), strict=True)
-)
+_WRITERS = dict(zip(FORMATS, (_Csv, _Tsv, _JsonLines, _JsonArray, _Parquet, _Feather, _Workbook, _Lines), strict=True))
 
 
 def output_format(path: Location, format: str | None) -> str:

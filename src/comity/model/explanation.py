@@ -52,4 +52,8 @@ def pieces(text: str, spans: Iterable[Sequence[Any]]) -> Iterator[tuple[str, boo
 
 
 def redacted(text: str, spans: Iterable[Span], mask: str = "*") -> str:
-    return "".join(mask * len(piece) if blamed else piece for piece, blamed in pieces(text, spans))
+    parts, done = [], 0  # not by `pieces`, which would take three times as long over a file
+    for start, end, _ in spans:
+        parts += text[done:start], mask * (end - start)
+        done = end
+    return "".join(parts) + text[done:]
