@@ -8,64 +8,89 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-import comity
-from benchmarks.common import COMITY, davidson, main, process, race, show
-from comity.batch.job import Job
-from comity.batch.streaming import score_stream
+from benchmarks.common import COMITY, davidson, main, process, show
 from comity.files.formats import ReadOptions
 from comity.files.reading import read_whole
 from comity.files.writing import writing
 
-PEER = """
-import sys, pandas, profanity_check
-kind, source, target = sys.argv[1:]
-rows = getattr(pandas, "read_" + kind)(source)
-getattr(rows.assign(score=profanity_check.predict_prob(rows.text)), "to_" + kind)(target, index=False)
-"""
+COPIES = {
+    "jsonl": "import polars; polars.read_ndjson(source).write_ndjson(target)",
+    "csv": "import polars; polars.read_csv(source).write_csv(target)",
+    "csv.gz": "import polars; polars.read_csv(source).write_csv(target, compression='gzip', compression_level=1)",
+    "parquet": "import polars; polars.read_parquet(source).write_parquet(target)",
+    "feather": "import polars; polars.read_ipc(source).write_ipc(target)",
+    "json": "import polars; polars.read_json(source).write_json(target)",
+    "xlsx": "import pandas; pandas.read_excel(source, engine='calamine').to_excel(target, index=False)",
+}
+ROWS = dict.fromkeys(COPIES, 2_000_000) | {"csv.gz": 500_000, "json": 500_000, "xlsx": 10_000}
 
 
-def _write(path: Path, count: int) -> list[str]:
-    texts = (davidson().text.tolist() * 41)[: min(count, 1_000_000)]
-    table = pa.table({"id": range(len(texts)), "text": texts})
+def _write(path: Path, count: int) -> Path:
+    """Tweets in records of five fields."""
+    texts = davidson().text.tolist()
+    numbers = np.arange(min(count, 100_000))
+    table = pa.table(
+        {
+            "id": numbers,
+            "author": [f"user{number % 9973}" for number in numbers],
+            "created": 1_700_000_000 + 7 * numbers,
+            "rank": numbers % 50 / 8,
+            "text": pa.array(texts).take(numbers % len(texts)),
+        }
+    )
     with writing(path, table.schema, raw=True) as writer:
-        for _ in range(count // len(texts)):
-            writer.write(writer.encode(table))
-    return texts
+        encoded = writer.encode(table)
+        for _ in range(count // len(table)):
+            writer.write(encoded)
+    return path
+
+
+def _timed(source: Path, *command) -> tuple[float, float]:
+    """The seconds and peak megabytes of a command that takes its output's path last."""
+    target = source.with_name(f"out.{source.name}")
+    try:
+        return process(*command, target)
+    finally:
+        target.unlink(missing_ok=True)
+
+
+def _beside_a_copy(kind: str, count: int, *cases: tuple[str, ...]) -> list[dict]:
+    copy = sys.executable, "-c", f"import sys; _, source, target = sys.argv; {COPIES[kind]}"
+    with tempfile.TemporaryDirectory() as folder:
+        source, rows = _write(Path(folder, f"in.{kind}"), count), []
+        plain = min(_timed(source, *copy, source)[0] for _ in range(2))
+        for options in cases:
+            seconds, megabytes = _timed(source, *COMITY, "score", source, *options, "-o")
+            row = {"format": " ".join([kind, *options]), "rows": count, "seconds": seconds}
+            rows.append(row | {"copy, seconds": plain, "× copy": seconds / plain, "peak MB": megabytes})
+    return rows
+
+
+def _compile() -> None:
+    for options in ("--format csv", "--format jsonl --spans --passages"):
+        process(*COMITY, "score", "-", *options.split(), input="Thanks. You stupid idiot.\n")
 
 
 def formats():
-    model, rows = comity.load(), []
-    with tempfile.TemporaryDirectory() as folder:
-        for kind in ("parquet", "feather", "csv", "csv.gz", "jsonl", "xlsx"):
-            source, target = Path(folder, f"in.{kind}"), Path(folder, f"out.{kind}")
-            texts = _write(source, 30_000 if kind == "xlsx" else 1_000_000)
-            memory, file = race(
-                lambda: model.score(texts), lambda: score_stream([str(source)], str(target), Job(model=model)), rounds=3
-            )
-            row = {"format": kind, "rows a second": len(texts) / file, "share of in-memory rate": memory / file}
-            if kind in ("parquet", "csv"):
-                ours = process(*COMITY, "score", source, "-o", target)[0]
-                row |= {
-                    "whole command, s": ours,
-                    "× pandas with alt-profanity-check": process(sys.executable, "-c", PEER, kind, source, target)[0]
-                    / ours,
-                }
-            rows.append(row)
-    show("A million tweets from file to file, all cores (xlsx: 30,000)", rows)
+    _compile()
+    rows = [row for kind, count in ROWS.items() for row in _beside_a_copy(kind, count, ())]
+    show("`comity score` beside a copy by Polars (xlsx: by pandas), as whole commands on all cores", rows)
+
+
+def options():
+    _compile()
+    show("What options cost", _beside_a_copy("jsonl", 500_000, (), ("--passages",), ("--spans",), ("--redact",)))
 
 
 def memory():
-    rows = []
-    for kind in ("parquet", "csv"):
-        for count in (1_000_000, 10_000_000):
-            with tempfile.TemporaryDirectory() as folder:
-                _write(source := Path(folder, f"in.{kind}"), count)
-                seconds, megabytes = process(*COMITY, "score", source, "-o", Path(folder, f"out.{kind}"))
-            rows.append({"format": kind, "rows": count, "seconds": seconds, "peak MB": megabytes})
-    show("Memory of `comity score`", rows)
+    with tempfile.TemporaryDirectory() as folder:
+        source = _write(Path(folder, "in.parquet"), count := 10_000_000)
+        seconds, megabytes = _timed(source, *COMITY, "score", source, "-o")
+    show("A longer file", [{"format": "parquet", "rows": count, "seconds": seconds, "peak MB": megabytes}])
 
 
 def refusals():
@@ -119,4 +144,4 @@ def parsers():
 
 
 if __name__ == "__main__":
-    main(formats, memory, refusals, parsers)
+    main(formats, options, memory, refusals, parsers)
