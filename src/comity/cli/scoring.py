@@ -64,6 +64,8 @@ def _described(text: str, verdict: "Verdict", spans: list[Span]) -> str:
 
 def _trim_overhead() -> None:
     """Two savings that only a command may make, as they hold for the whole process."""
+    # Imports, spans and nested records are many small objects, which the collector would go over and over.
+    gc.set_threshold(200_000)
     import pyarrow
 
     class WithoutPandas:
@@ -76,8 +78,6 @@ def _trim_overhead() -> None:
     sys.meta_path.insert(0, WithoutPandas)
     pyarrow.array([0.5])
     sys.meta_path.remove(WithoutPandas)
-    # Spans and nested records are many small objects without cycles, which the collector would go over and over.
-    gc.set_threshold(200_000)
 
 
 @with_groups(rules=options.rules, reading=options.reading)
@@ -117,6 +117,7 @@ def score(
       comity score 'dump/*.jsonl.gz' --text data.body --keep flagged --output flagged/
       tail -f chat.log | comity score - --format jsonl
     """
+    _trim_overhead()
     from comity.batch.job import Job
     from comity.batch.shards import score_shards
     from comity.batch.streaming import score_stream
@@ -124,7 +125,6 @@ def score(
     from comity.files.locations import find_files
 
     started = time.perf_counter()
-    _trim_overhead()
     job = Job(
         model=ruled_model(model, rules),
         text=tuple(text or ()),
