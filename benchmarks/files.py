@@ -1,5 +1,6 @@
 """File-to-file speed and memory: `python -m benchmarks.files [SECTION...]`."""
 
+import functools
 import gzip
 import resource
 import subprocess
@@ -62,7 +63,7 @@ def _beside_a_copy(kind: str, count: int, *cases: tuple[str, ...]) -> list[dict]
     copy = sys.executable, "-c", f"import sys; _, source, target = sys.argv; {COPIES[kind]}"
     with tempfile.TemporaryDirectory() as folder:
         source, rows = _write(Path(folder, f"in.{kind}"), count), []
-        plain = min(_timed(source, *copy, source)[0] for _ in range(2))
+        plain = _timed(source, *copy, source)[0]
         for options in cases:
             seconds, megabytes = _timed(source, *COMITY, "score", source, *options, "-o")
             row = {"format": " ".join([kind, *options]), "rows": count, "seconds": seconds}
@@ -70,6 +71,7 @@ def _beside_a_copy(kind: str, count: int, *cases: tuple[str, ...]) -> list[dict]
     return rows
 
 
+@functools.cache
 def _compile() -> None:
     for options in ("--format csv", "--format jsonl --spans --passages"):
         process(*COMITY, "score", "-", *options.split(), input="Thanks. You stupid idiot.\n")

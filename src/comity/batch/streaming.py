@@ -122,9 +122,9 @@ def _score(
                 if not looks_ahead:
                     raise _LateField
                 renamed.append(names)
+                moved = f"some results are in: {names}" if names else "all results have their own names"
                 totals.notes.append(
-                    f"From row {totals.counts['rows'] + 1:,} on, the input has other fields named like results. "
-                    f"There, results have their own names{f' but for: {names}' if names else ''}."
+                    f"From row {totals.counts['rows'] + 1:,} on, the input has other columns, so {moved}."
                 )
             writer.write(encoded)
             if output == STANDARD_STREAM:

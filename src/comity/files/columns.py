@@ -113,16 +113,14 @@ def column(table: Any, path: str, source: str, joins_lists: bool = False, may_la
     values, rest = table[name], [] if plain(name) == plain(path) else path.split(".")[1:]
     while rest and pa.types.is_struct(values.type) and values.type.get_field_index(rest[0]) >= 0:
         values = pc.struct_field(values, rest.pop(0))
-    if is_json(values.type):
-        cells = decoded(values)
-    elif joins_lists and isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        cells = values.to_pylist()
-    elif rest:
-        raise DataError(f"{source} has no field {path!r}: {name} is {values.type}.")
-    else:
+    is_list = isinstance(values.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    if not (is_json(values.type) or (joins_lists and is_list)):
+        if rest:
+            raise DataError(f"{source} has no field {path!r}: {name} is {values.type}.")
         return values
     place = f"{source}: {path}"
     try:
+        cells = values.to_pylist() if is_list else decoded(values)
         texts = [_text_in(cell, rest, joins_lists, place) for cell in cells]
     except RecursionError:
         raise DataError(f"{place} is nested too deeply.") from None

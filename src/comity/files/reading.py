@@ -60,7 +60,7 @@ class Reader:
                         if name not in table.schema.names:
                             table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
                     yield table
-            except (OSError, UnicodeError, pa.ArrowException, zipfile.BadZipFile) as error:
+            except (OSError, UnicodeError, RecursionError, pa.ArrowException, zipfile.BadZipFile) as error:
                 raise DataError(f"Cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
 
     def _text(self, stream: Stream) -> Iterator[pa.Table]:

@@ -1,4 +1,4 @@
-"""JSON Lines and JSON arrays. A column of one plain type keeps it; any other stays JSON, exactly."""
+"""JSON Lines and JSON arrays. A column of one plain type keeps it; any other stays JSON."""
 
 import functools
 import json
@@ -25,8 +25,7 @@ _ADMITTED: dict[pa.DataType, Any] = {
     pa.null(): None,
     pa.string(): str | None,
     pa.int64(): Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)] | None,
-    pa.float64(): Annotated[float, msgspec.Meta(gt=-(2**53), lt=2**53)]
-    | None,  # with the integers that it holds exactly
+    pa.float64(): Annotated[float, msgspec.Meta(gt=-(2**53), lt=2**53)] | None,  # with integers that it holds exactly
     pa.bool_(): bool | None,
     JSON: Any,
 }
@@ -87,19 +86,19 @@ class Parser:
         # Python's parser is slower, but takes NaN and half an emoji, and can name the line of a real fault.
         for number, line in enumerate(block.splitlines(), self.lines_done + 1):
             try:
-                items = [(number, decode(line.decode()))] if line.strip() else []
+                items = [(number, item := decode(line.decode()))] if line.strip() else []
             except (ValueError, RecursionError) as error:
                 self.notes.bad_row(*_fault(error, number))
                 continue
             for record in _records(items, "line", self.notes):
                 records.append(record)
-                kept.append(line.strip() if isinstance(items[0][1], dict) else b'{"text":%b}' % line)
+                kept.append(line.strip() if isinstance(item, dict) else b'{"text":%b}' % line)
         return records, pa.array(kept, pa.large_string())
 
 
 @functools.lru_cache(8)
 def _decoder(fields: tuple[tuple[str, pa.DataType | None], ...]) -> Any:
-    """Refuses any other field or type. It checks a field of no type, and makes no value of it."""
+    """It refuses any other field or type. A field given no type is checked as JSON, but not decoded."""
     members = [(f"f{place}", _ADMITTED.get(kind, msgspec.Raw), None) for place, (_, kind) in enumerate(fields)]
     names = {f"f{place}": name for place, (name, _) in enumerate(fields)}
     return msgspec.json.Decoder(
