@@ -147,7 +147,8 @@ def _pieces(sources: Sequence[Source], job: Job, totals: Totals, looks_ahead: bo
     reading, format = replace(job.reading, columns=job.text), job.format
     for source, size, before in zip(sources, sizes, np.cumsum(sizes) - sizes, strict=True):
         keeps_records = format in (None, *_JSON) and not job.columns
-        reader, text, share = Reader(source, reading, keeps_records, looks_ahead), (), 0.0
+        reader, share = Reader(source, reading, keeps_records, looks_ahead), 0.0
+        text: Sequence[str] = ()
         for table in reader:
             if not text:
                 text, format = _text_paths(table, job, reader, totals), format or reader.format
