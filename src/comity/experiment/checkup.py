@@ -47,7 +47,7 @@ class Marks(NamedTuple):
             answers = aligned(rows, verdicts)
         except DataError:
             return None
-        is_right, harm = ~answers.wrong_cells.any(axis=1), answers.harm()
+        is_right, harm = np.asarray(~answers.wrong_cells.any(axis=1)), answers.harm()
         return cls(is_right, harm.truth, np.nan_to_num(harm.scores)) if harm else cls(is_right, None, None)
 
     @property
