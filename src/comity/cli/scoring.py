@@ -1,5 +1,6 @@
 """comity check, comity score."""
 
+import gc
 import json
 import os
 import sys
@@ -61,6 +62,24 @@ def _described(text: str, verdict: "Verdict", spans: list[Span]) -> str:
     return f"{typer.style(safe(name), fg=colour, bold=True)}: {text}\n  {typer.style(detail, dim=True)}"
 
 
+def _trim_overhead() -> None:
+    """Two savings that only a command may make, as they hold for the whole process."""
+    # Imports, spans and nested records are many small objects, which the collector would go over and over.
+    gc.set_threshold(200_000)
+    import pyarrow
+
+    class WithoutPandas:
+        @staticmethod
+        def find_spec(name: str, *_: Any) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    # Arrow would import pandas, a third of start-up, to ask whether a list is a Series. It tries only once.
+    sys.meta_path.insert(0, WithoutPandas)
+    pyarrow.array([0.5])
+    sys.meta_path.remove(WithoutPandas)
+
+
 @with_groups(rules=options.rules, reading=options.reading)
 def score(
     files: Annotated[
@@ -98,6 +117,7 @@ def score(
       comity score 'dump/*.jsonl.gz' --text data.body --keep flagged --output flagged/
       tail -f chat.log | comity score - --format jsonl
     """
+    _trim_overhead()
     from comity.batch.job import Job
     from comity.batch.shards import score_shards
     from comity.batch.streaming import score_stream
