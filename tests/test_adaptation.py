@@ -201,15 +201,17 @@ def test_the_feedback_loop_keeps_rules_refuses_a_worse_model_and_rolls_back(mode
     assert (child.pipeline.rules, settings_of(child)) == (ruled.pipeline.rules, settings_of(ruled))
     assert child.fingerprint != ruled.fingerprint == comity.load(previous_path(live)).fingerprint
 
-    wrong = {"text": KINDS["harmless"], "toxicity": [1] * len(KINDS["harmless"])}
-    reckless = {"start_from": "default", "output": live, "params": {"vector_rate": 0.05}}
-    with pytest.raises(comity.WorseModelError, match="is unchanged"):
-        comity.train(wrong, **reckless)
+    english, *others = model.pipeline.languages
+    line = replace(english.calibration, shift=tuple(shift + 2 for shift in english.calibration.shift))
+    jumpy = comity.Model(replace(model.pipeline, languages=(replace(english, calibration=line), *others)))
+    reckless = {"data": tmp_path / "good.csv", "start_from": jumpy, "output": live}
+    with pytest.raises(comity.WorseModelError, match="flags more ordinary text"):
+        comity.train(**reckless)
     assert [comity.load(path).fingerprint for path in (live, previous_path(live))] == [
         child.fingerprint,
         ruled.fingerprint,
     ]
-    forced = comity.train(wrong, force=True, **reckless).model
+    forced = comity.train(force=True, **reckless).model
     assert comity.load(live).fingerprint == forced.fingerprint
 
     # A word that was blocked since stays blocked.
