@@ -9,15 +9,17 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numba
 from numba.core.caching import FunctionCache
+from numba.core.registry import CPUDispatcher
 from numba.extending import intrinsic
+
+from comity.compiled.compiler import Compiler, Helper
 
 Function = Callable[..., Any]
 
 # Without Numba's runtime (_nrt), passing an array costs no atomic reference count. The price is that
 # compiled code cannot allocate: callers hand in every output and scratch array.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"contract", "nsz"}}
+_OPTIONS = {"nopython": True, "no_cfunc_wrapper": True, "nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"contract", "nsz"}}
 
 _IMPORT = re.compile(r"^from (comity[\w.]*) import ([\w, ]*)", re.MULTILINE)
 
@@ -34,7 +36,7 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is cached on disk."""
     # Numba notices changes to the kernel's own file only, so the name carries those it draws on.
     function.__qualname__ += f"_{_stamp(function.__module__):08x}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = CPUDispatcher(function, targetoptions=dict(_OPTIONS), pipeline_class=Compiler)
     with contextlib.suppress(RuntimeError):  # no folder is writable: compile in each process
         compiled._cache = _Cache(function)
     return compiled
@@ -42,12 +44,12 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    return Helper(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True}, pipeline_class=Compiler)
 
 
 def inlined(function: Function) -> Function:
     """A helper on a hot path, where passing arrays would cost more than the work."""
-    return numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return Helper(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}, pipeline_class=Compiler)
 
 
 def primitive(function: Function) -> Function:
