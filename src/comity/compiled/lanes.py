@@ -13,10 +13,12 @@ from numba.core import cgutils
 from numba.extending import models, register_model
 
 from comity.compiled.jit import primitive
-from comity.compiled.machine import I16, I32, address, splat
+from comity.compiled.machine import I16, I32, I64, address, splat
 
 LANES, INT_LANES = 64, 32
 """How many shorts, or ints, a vector holds: four registers of AVX2 or two of AVX-512."""
+FEW_LANES = 16
+"""For narrow rows, which a wide load would follow into the next cache line."""
 _SHORTS, _INTS = ir.VectorType(I16, LANES), ir.VectorType(I32, INT_LANES)
 
 
@@ -36,23 +38,21 @@ class _LanesModel(models.PrimitiveModel):
 
 
 shorts, ints = _Lanes("shorts", _SHORTS), _Lanes("ints", _INTS)
+few_shorts = _Lanes("few_shorts", ir.VectorType(I16, FEW_LANES))
 
 
-def _call(builder: Any, name: str, left: Any, right: Any) -> Any:
-    shape = ir.FunctionType(_SHORTS, [_SHORTS, _SHORTS])
+def _call(builder: Any, name: str, result: Any, *vectors: Any) -> Any:
+    shape, kind = ir.FunctionType(result, [vector.type for vector in vectors]), vectors[0].type
     return builder.call(
-        cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{LANES}i16"), [left, right]
+        cgutils.get_or_insert_function(builder.module, shape, f"llvm.{name}.v{kind.count}{kind.element}"), vectors
     )
 
 
-@primitive
-def zeros(typing: Any) -> Any:
-    return shorts(), lambda context, builder, signature, arguments: _SHORTS(None)
+def _zeros(lanes: _Lanes) -> Any:
+    return primitive(lambda typing: (lanes(), lambda context, builder, signature, arguments: lanes.vector(None)))
 
 
-@primitive
-def no_totals(typing: Any) -> Any:
-    return ints(), lambda context, builder, signature, arguments: _INTS(None)
+zeros, few_zeros, no_totals = map(_zeros, (shorts, few_shorts, ints))
 
 
 @primitive
@@ -60,17 +60,22 @@ def add_totals(typing: Any, left: Any, right: Any) -> Any:
     return ints(ints, ints), lambda context, builder, signature, arguments: builder.add(*arguments)
 
 
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    loaded = signature.return_type.vector
+    stored = ir.VectorType(ir.IntType(signature.args[0].dtype.bitwidth), loaded.count)
+    pointer = address(context, builder, signature, arguments, stored, stored.count)
+    return builder.sext(builder.load(pointer, align=1), loaded)
+
+
 @primitive
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """Elements of an int8 or int16 array as shorts, or of an int32 array as ints."""
-    loaded = ints if array.dtype.bitwidth == 32 else shorts
-    stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), loaded.vector.count)
+    """Elements of an int8 or int16 array as shorts, or of an int32 array as ints. The index is flat."""
+    return (ints if array.dtype.bitwidth == 32 else shorts)(array, index), _load
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = builder.load(address(context, builder, signature, arguments, stored, stored.count), align=1)
-        return builder.sext(vector, signature.return_type.vector)
 
-    return loaded(array, index), build
+@primitive
+def load_few(typing: Any, array: Any, index: Any) -> Any:
+    return few_shorts(array, index), _load
 
 
 @primitive
@@ -89,20 +94,43 @@ def _lanewise(operation: Callable[..., Any]) -> Any:
 
     def typed(typing: Any, left: Any, right: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return operation(
-                builder, arguments[0], arguments[1] if right == shorts else splat(builder, arguments[1], LANES)
-            )
+            first, second = arguments
+            return operation(builder, first, second if right == left else splat(builder, second, left.vector.count))
 
-        return shorts(shorts, shorts if right == shorts else types.int16), build
+        return left(left, left if right == left else types.int16), build
 
     return primitive(typed)
 
 
-add_saturating = _lanewise(lambda builder, left, right: _call(builder, "sadd.sat", left, right))
-maximum = _lanewise(lambda builder, left, right: _call(builder, "smax", left, right))
+add_saturating = _lanewise(lambda builder, left, right: _call(builder, "sadd.sat", left.type, left, right))
+maximum = _lanewise(lambda builder, left, right: _call(builder, "smax", left.type, left, right))
 multiply = _lanewise(lambda builder, left, right: builder.mul(left, right))
 shift_left = _lanewise(lambda builder, left, right: builder.shl(left, right))
 shift_right = _lanewise(lambda builder, left, right: builder.ashr(left, right))
+
+
+@primitive
+def below(typing: Any, values: Any, limit: Any) -> Any:
+    """Bit i says whether lane i of some ints is under a limit, both taken as unsigned."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = builder.icmp_unsigned("<", arguments[0], splat(builder, arguments[1], INT_LANES))
+        return builder.zext(builder.bitcast(bits, ir.IntType(INT_LANES)), I64)
+
+    return types.int64(ints, types.int32), build
+
+
+@primitive
+def sum_of_first(typing: Any, values: Any, count: Any) -> Any:
+    """Of some lanes of shorts, which must not overflow."""
+    lanes = values.vector.count
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        is_counted = builder.icmp_signed("<", values.vector(list(range(lanes))), splat(builder, arguments[1], lanes))
+        counted = builder.select(is_counted, arguments[0], values.vector(None))
+        return builder.sext(_call(builder, "vector.reduce.add", I16, counted), I64)
+
+    return types.int64(values, types.int16), build
 
 
 @primitive

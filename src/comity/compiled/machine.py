@@ -96,6 +96,11 @@ def leading_zeros(typing: Any, value: Any) -> Any:
     return types.int64(types.int64), build
 
 
+@primitive
+def bit_count(typing: Any, value: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+
+
 @inlined
 def first_bits(count: int) -> int:
     """A mask of the lowest `count` bits, for any count from zero up."""

@@ -6,7 +6,7 @@ the languages, word by word, and cut where Viterbi's search finds a change.
 
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -89,7 +89,7 @@ class Identifier:
         tokens, texts = len(first_weights), len(sentences.rows) - 1
         table, rows = np.empty((len(sentences.table) + tokens, 4), np.int32), np.empty(texts + 1, np.int64)
         main, is_read = np.empty(texts, np.int8), np.empty(texts, np.bool_)
-        scratch = np.empty(2 * _STATES + 4 * tokens + 1, np.int64)
+        scratch = np.empty(2 * _STATES + 3 * tokens, np.int64)
         found = _identify(
             *sentences, *words, first_weights, self.table, self.weights, costs, scratch, table, rows, main, is_read
         )
@@ -217,6 +217,20 @@ def _reweigh(cells: NDArray, places: NDArray, languages: int, passage: NDArray, 
         weights[token] = cells[places[token] + nearest]
 
 
+@inlined
+def _weigh(weights: NDArray, first: int, stop: int) -> tuple[int, int]:
+    """The sum of some tokens' weights, and that of the negative ones alone."""
+    total = favour = 0
+    while first < stop and first + LANES <= weights.size:
+        own, count = lanes.load(weights, first), min(stop - first, LANES)
+        total, favour = total + lanes.sum_of_first(own, count), favour + lanes.sum_of_first(lanes.maximum(own, 0), count)
+        first += LANES
+    while first < stop:
+        weight = weights[np.uint64(first)]
+        total, favour, first = total + weight, favour + max(weight, 0), first + 1
+    return total, total - favour
+
+
 @helper
 def _sum_up(passages: NDArray, weights: NDArray, sizes: NDArray) -> tuple[int, bool]:
     """A text's main language, and whether all of it is read."""
@@ -224,9 +238,7 @@ def _sum_up(passages: NDArray, weights: NDArray, sizes: NDArray) -> tuple[int, b
         sizes[language] = 0
     total, main, is_read = 0, UNREAD, True
     for index, passage in enumerate(passages):
-        weight, language = 0, np.int64(passage[LANGUAGE])
-        for own in weights[passage[FIRST] : passage[STOP]]:
-            weight += own
+        weight, language = _weigh(weights, np.int64(passage[FIRST]), np.int64(passage[STOP]))[0], passage[LANGUAGE]
         total += weight
         if language != UNREAD:
             sizes[language] += passage[STOP] - passage[FIRST]
@@ -255,25 +267,22 @@ def _identify(
     is_read: NDArray,
 ) -> int:
     tokens, languages, cells = weights.size, word_weights.shape[1], word_weights.reshape(-1)
-    states, rest = scratch[: 2 * _STATES], scratch[2 * _STATES :]
-    sums, places, trail = rest[: tokens + 1], rest[tokens + 1 : 2 * tokens + 1], rest[2 * tokens + 1 :]
-    # Two running sums in one number: above, what speaks against the first language; below, every weight plus 128.
-    count = rows[0] = sums[0] = running = 0
-    for token, weight in enumerate(weights):
-        running += (max(-np.int64(weight), 0) << 32) + weight + 128
-        sums[np.uint64(token + 1)] = running
+    states, places, trail = scratch[: 2 * _STATES], scratch[2 * _STATES :], scratch[2 * _STATES + tokens :]
 
-    def is_plain(first: Any, stop: Any) -> bool:
-        """Whether too little speaks against the first language for any part of these tokens to be in another."""
-        both = sums[np.uint32(stop)] - sums[np.uint32(first)]
-        return (both >> 32 < -UNREADABLE) & ((both & 0xFFFFFFFF) - 128 * (stop - first) >= costs[languages + 2])
+    def is_plain(total: int, against: int) -> bool:
+        """Whether too little speaks against the first language for any part of some tokens to be in another."""
+        return (against > UNREADABLE) & (total >= costs[languages + 2])
 
+    count = rows[0] = 0
     found = 1
     for row in range(main.size):
         own, is_doubtful = sentences[sentence_rows[row] : sentence_rows[row + 1]], False
+        text_total = text_against = 0
         for sentence in own:
             first, stop = np.int64(sentence[FIRST]), np.int64(sentence[STOP])
-            if is_plain(first, stop):
+            total, against = _weigh(weights, first, stop)
+            text_total, text_against = text_total + total, text_against + against
+            if is_plain(total, against):
                 count = add_passage(table, count, first, stop, sentence[CONTINUES], 0)
                 continue
             if words.size:
@@ -289,6 +298,6 @@ def _identify(
                 _reweigh(cells, places, languages, passage, weights)
                 found, is_doubtful = found | 1 << max(int(passage[LANGUAGE]), 0), True
         rows[row + 1], main[row], is_read[row] = count, 0, True
-        if is_doubtful or not is_plain(own[0, FIRST], own[-1, STOP]):
+        if is_doubtful or not is_plain(text_total, text_against):
             main[row], is_read[row] = _sum_up(table[rows[row] : count], weights, states[:languages])
     return found

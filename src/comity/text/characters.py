@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from comity.compiled.jit import helper, inlined
 from comity.compiled.keys import new_table
+from comity.compiled.machine import store_eight
 
 TABLES = Path(__file__).with_name("unicode.npz")
 
@@ -44,6 +45,11 @@ def accented_words() -> NDArray:
     """A hash table of the words that would become other words without their accents, such as "año"."""
     with np.load(TABLES) as tables:
         return new_table(tables["accented"])
+
+
+def byte_set(members: str) -> NDArray:
+    """For each byte, whether it is one of some text's."""
+    return np.isin(np.arange(256), list(members.encode()))
 
 
 @inlined
@@ -79,43 +85,46 @@ def starts_with(data: NDArray, position: int, end: int, prefix: NDArray, set_bit
 @inlined
 def class_of(table: NDArray, code: int) -> int:
     if code < PLANES_END:
-        return table[np.uint64(code), CLASS]
+        return np.int64(table[np.uint64(code), CLASS])
     return UNSPACED if code < 0x40000 else INVISIBLE if 0xE0000 <= code < 0xE1000 else SPACE
 
 
 @inlined
 def folded(table: NDArray, code: int) -> int:
     """The first code point that a character folds to."""
-    return table[np.uint64(code), FOLDED] if code < PLANES_END else code
+    return np.int64(table[np.uint64(code), FOLDED]) if code < PLANES_END else code
 
 
 @inlined
 def read(data: NDArray, position: int, end: int, table: NDArray) -> tuple[int, int]:
     """The code point at a position, and the position after it. Past the end, a space."""
     byte = byte_at(data, position, end)
-    if byte < 0x80 and byte != ord("&") and byte != ord("N") and byte != ord("T"):
-        return byte, position + 1
-    return _read_long(data, position, end, table)
+    if byte < 0x80:
+        is_plain = byte != ord("&") and byte != ord("N") and byte != ord("T")
+        return (byte, position + 1) if is_plain else _read_escape(data, position, end, table)
+
+    def tail(offset: int) -> int:
+        return np.int64(data[np.uint64(position + offset)]) & 0x3F
+
+    if 0xC2 <= byte < 0xE0 and position + 2 <= end:
+        return (byte & 0x1F) << 6 | tail(1), position + 2
+    if 0xE0 <= byte < 0xF0 and position + 3 <= end:
+        return (byte & 0xF) << 12 | tail(1) << 6 | tail(2), position + 3
+    if 0xF0 <= byte <= 0xF4 and position + 4 <= end:
+        return (byte & 0x7) << 18 | tail(1) << 12 | tail(2) << 6 | tail(3), position + 4
+    return _BLANK, position + 1
 
 
 @helper
-def _read_long(data: NDArray, position: int, end: int, table: NDArray) -> tuple[int, int]:
+def _read_escape(data: NDArray, position: int, end: int, table: NDArray) -> tuple[int, int]:
     byte = np.int64(data[position])
     if byte == ord("&"):
         return _read_entity(data, position, end, table)
-    if byte < 0x80:
-        # Wikipedia's Detox corpus writes line breaks and tabs as words, glued to their neighbours.
-        marker = _NEWLINE_MARKER if byte == ord("N") else _TAB_MARKER
-        if starts_with(data, position, end, marker, 0):
-            return ord("\n") if byte == ord("N") else _BLANK, position + marker.size
-        return byte, position + 1
-    size = 2 if byte < 0xE0 else 3 if byte < 0xF0 else 4
-    if byte < 0xC2 or byte > 0xF4 or position + size > end:
-        return _BLANK, position + 1
-    code = byte & (0x7F >> size)
-    for offset in range(1, size):
-        code = code << 6 | data[position + offset] & 0x3F
-    return code, position + size
+    # Wikipedia's Detox corpus writes line breaks and tabs as words, glued to their neighbours.
+    marker = _NEWLINE_MARKER if byte == ord("N") else _TAB_MARKER
+    if starts_with(data, position, end, marker, 0):
+        return ord("\n") if byte == ord("N") else _BLANK, position + marker.size
+    return byte, position + 1
 
 
 @inlined
@@ -148,13 +157,14 @@ def _read_entity(data: NDArray, position: int, end: int, table: NDArray) -> tupl
 
 @inlined
 def write(letters: NDArray, position: int, code: int) -> int:
-    """Write a code point as UTF-8 and return the position after it."""
+    """Write a code point as UTF-8 and return the position after it. Eight bytes are overwritten."""
     if code < 0x80:
-        letters[np.uint64(position)] = code
-        return position + 1
-    size = 2 if code < 0x800 else 3 if code < 0x10000 else 4
-    for offset in range(size - 1, 0, -1):
-        letters[position + offset] = 0x80 | code & 0x3F
-        code >>= 6
-    letters[position] = (0xF00 >> size) & 0xFF | code
+        encoded, size = np.int64(code), 1
+    elif code < 0x800:
+        encoded, size = 0x80C0 | code >> 6 | (code & 0x3F) << 8, 2
+    elif code < 0x10000:
+        encoded, size = 0x8080E0 | code >> 12 | (code & 0xFC0) << 2 | (code & 0x3F) << 16, 3
+    else:
+        encoded, size = 0x808080F0 | code >> 18 | (code & 0x3F000) >> 4 | (code & 0xFC0) << 10 | (code & 0x3F) << 24, 4
+    store_eight(letters, position, encoded)
     return position + size

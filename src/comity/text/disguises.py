@@ -26,6 +26,7 @@ from comity.text.characters import (
     is_digit,
     is_letter,
     read,
+    starts_with,
     write,
 )
 
@@ -36,6 +37,7 @@ MAX_RUN = 3
 
 LETTER_FOR_DIGIT = np.frombuffer(b"oi2eas6t89", np.uint8)
 _VOWELS = np.frombuffer(b"aeiou", np.uint8)
+_DIV = np.frombuffer(b"div", np.uint8)
 _WORD_REACH, _EMPHASIS_REACH = 32, 160
 _DOTLESS_I = 0x131
 _CYRILLIC_TWINS = np.zeros(0x80, np.int32)
@@ -48,6 +50,11 @@ def _is_vowel(code: int) -> bool:
     for vowel in _VOWELS:
         found |= code | 0x20 == vowel
     return found
+
+
+@inlined
+def is_accented(code: int) -> bool:
+    return (code >= 0xC0) & (code < 0x180)
 
 
 @inlined
@@ -67,12 +74,16 @@ def _letters_ahead(data: NDArray, position: int, end: int) -> int:
 
 
 @helper
-def tag_end(data: NDArray, position: int, end: int) -> int:
-    """Where a tag such as <b> or </em> ends, or 0. Longer names stay words: "<idiot>" hides nothing."""
+def tag_end(data: NDArray, position: int, end: int, version: int) -> int:
+    """Where a tag such as <b>, </em>, <h1> or <div> ends, or 0. Other names stay words: "<idiot>" hides nothing."""
     cursor = position + 1 + (byte_at(data, position + 1, end) == ord("/"))
     name = _letters_ahead(data, cursor, end)
+    is_tag = 1 <= name <= 2
+    if version >= 2:
+        is_tag |= name == 3 and starts_with(data, cursor, end, _DIV, 0x20)
+        name += name == 1 and data[cursor] | 0x20 == ord("h") and ord("1") <= byte_at(data, cursor + 1, end) <= ord("6")
     cursor += name + (byte_at(data, cursor + name, end) == ord("/"))
-    return cursor + 1 if 1 <= name <= 2 and byte_at(data, cursor, end) == ord(">") else 0
+    return cursor + 1 if is_tag and byte_at(data, cursor, end) == ord(">") else 0
 
 
 @helper
@@ -181,8 +192,8 @@ def gather(
             inside = symbol if LATIN <= next_kind <= LETTER else 0
         elif symbol in (ord("."), ord(","), ord(":")):
             inside = symbol if next_kind == DIGIT and is_digit(word[count - 1]) else 0
-        elif code == ord("<") and data[position] == code and tag_end(data, position, end):
-            after = tag_end(data, position, end)
+        elif code == ord("<") and data[position] == code and tag_end(data, position, end, version):
+            after = tag_end(data, position, end, version)
             if data[after - 2] | 0x20 not in (ord("b"), ord("i"), ord("u"), ord("s"), ord("m")):
                 break  # not a tag that styles text, so it may part words
             if version >= 2 and data[after - 3] | 0x20 == ord("l"):
@@ -231,16 +242,22 @@ def spell(
     """Write a gathered word in its plain form. Return the new size of `letters` and the word's class."""
     lowest, highest, has_accent = word[0], word[0], False
     for code in word[:count]:
-        lowest, highest, has_accent = min(lowest, code), max(highest, code), has_accent | (0xC0 <= code < 0x180)
+        lowest, highest, has_accent = min(lowest, code), max(highest, code), has_accent | is_accented(code)
     if version >= 2 and lowest < 0x80 and 0x400 <= highest < 0x460:
         _restore_cyrillic(word, count, table)
     if version >= 2 and has_accent and not keep_accents:
         after, kind = _write_plain(word, count, has_accent, table, letters, size)
-        # A Turkish stem such as "sık" speaks for its inflections, which are too many to list.
-        stem = size + 4 if count > 3 and word[1] == _DOTLESS_I else after
-        if max(find(accented, key_of(letters, size, after)), find(accented, key_of(letters, size, stem))) >= 0:
+        if needs_accents(word, count, accented, letters, size, after):
             return after, kind
     return _write_plain(word, count, keep_accents, table, letters, size)
+
+
+@helper
+def needs_accents(word: NDArray, count: int, accented: NDArray, letters: NDArray, start: int, end: int) -> bool:
+    """Whether a word, spelled with its accents in `letters[start:end]`, would be another without them."""
+    # A Turkish stem such as "sık" speaks for its inflections, which are too many to list.
+    has_stem = count > 3 and word[1] == _DOTLESS_I and find(accented, key_of(letters, start, start + 4)) >= 0
+    return has_stem or find(accented, key_of(letters, start, end)) >= 0
 
 
 @helper

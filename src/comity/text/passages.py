@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.compiled import lanes
 from comity.compiled.jit import helper, inlined, kernel
-from comity.text.characters import SPACE, byte_at, class_of, folded, is_digit, is_letter, read, unicode_table
+from comity.compiled.machine import bit_count
+from comity.text.characters import SPACE, byte_at, byte_set, class_of, folded, is_digit, is_letter, read, unicode_table
 from comity.text.scanner import EMOJI, END, PUNCTUATION, SPELLING, START
 from comity.text.scanner import KIND as TOKEN_KIND
 from comity.text.tokens import Tokens, ranges
@@ -31,7 +33,8 @@ _LINE_ENDS = np.array([*map(ord, "\n\v\f\r\x85\u2028\u2029")], np.int32)
 # Beside those that fold to ".", "!" or "?".
 _OTHER_STOPS = np.array([*map(ord, "\u037e։۔܀܁܂߹॥෴།༎။።፧፨᙮។៕᠃᠉᥄᥅᱾᱿‽⁇⁈⁉⸮꓿꘎꘏꛳꛷꡶꡷꣎꣏꤯꧉꩝꩞꩟꯫｡")], np.int32)
 _BLOCK_TAGS = np.array(list(map(int.from_bytes, b"p br li td th tr dd dt h1 h2 h3 h4 h5 h6 hr div".split())))
-_IS_CONSONANT = np.isin(np.arange(256), list(b"bcdfghjklmnpqrstvwxz"))
+_IS_CONSONANT = byte_set("bcdfghjklmnpqrstvwxz")
+_COMMON_BREAKS = np.select([byte_set(".!?"), byte_set("\n"), byte_set('"')], [_FULL_STOP, _LINE_END, _QUOTE]).astype("i1")
 
 
 class Passages(NamedTuple):
@@ -118,25 +121,22 @@ def _rare_break(data: NDArray, position: int, end: int, characters: NDArray) -> 
 def _break_at(data: NDArray, position: int, end: int, characters: NDArray) -> tuple[int, int]:
     """What kind of break the scanner marked here, and where it ends."""
     byte = data[np.uint64(position)]
-    if byte == ord("."):
-        return _ELLIPSIS if position and data[position - 1] == byte else _FULL_STOP, position + 1
-    if byte == ord("\n"):
-        return _LINE_END, position + 1
-    if byte == ord("!") or byte == ord("?"):
-        return _FULL_STOP, position + 1
-    return _rare_break(data, position, end, characters)
+    if not _COMMON_BREAKS[byte]:
+        return _rare_break(data, position, end, characters)
+    is_ellipsis = (byte == ord(".")) & (position > 0) & (data[np.uint64(max(position - 1, 0))] == byte)
+    return _ELLIPSIS if is_ellipsis else np.int64(_COMMON_BREAKS[byte]), position + 1
 
 
 @helper
 def _closing_quote(data: NDArray, breaks: NDArray, opening: int, end: int, characters: NDArray) -> int:
     """The break that closes a quotation, if one does so nearby and on the same line; or else `opening`."""
-    after = _break_at(data, breaks[opening], end, characters)[1]
+    after = _break_at(data, np.int64(breaks[opening]), end, characters)[1]
     if byte_at(data, after, end) <= ord(" "):
         return opening
     for index in range(opening + 1, breaks.size):
         if breaks[index] >= min(end, after + _LONGEST_QUOTATION):
             break
-        kind = _break_at(data, breaks[index], end, characters)[0]
+        kind = _break_at(data, np.int64(breaks[index]), end, characters)[0]
         if kind == _LINE_END:
             break
         if kind == _QUOTE and breaks[index] > after:
@@ -145,10 +145,30 @@ def _closing_quote(data: NDArray, breaks: NDArray, opening: int, end: int, chara
 
 
 @inlined
+def _token_at(marks: NDArray, token: int, stop: int, position: int) -> int:
+    """The first from `token` that starts at or after a position. A plain loop would mispredict its end each time."""
+    while token + lanes.INT_LANES < len(marks):
+        passed = 0
+        for part in range(4):
+            cells = lanes.load(marks, 4 * token + part * lanes.INT_LANES)
+            passed += bit_count(lanes.below(cells, position) & 0x11111111 << START)
+        token += passed
+        if passed < lanes.INT_LANES:
+            return min(token, stop)
+    while token < stop and marks[np.uint64(token), START] < position:
+        token += 1
+    return token
+
+
+@inlined
+def _size(marks: NDArray, token: int) -> int:
+    return marks[np.uint64(token + 1), SPELLING] - marks[np.uint64(token), SPELLING]
+
+
+@inlined
 def _is_abbreviation(marks: NDArray, letters: NDArray, token: int) -> bool:
     """Whether a word is an initial, or has the shape of "Dr", "Mrs" and "vs"."""
-    start = np.uint64(marks[token, SPELLING])
-    size = marks[token + 1, SPELLING] - marks[token, SPELLING]
+    start, size = np.uint64(marks[np.uint64(token), SPELLING]), _size(marks, token)
     first, second, third = letters[start], letters[start + np.uint64(1)], letters[start + np.uint64(2)]
     has_no_vowel = _IS_CONSONANT[first] & _IS_CONSONANT[second] & ((size == 2) | (size == 3) & _IS_CONSONANT[third])
     return has_no_vowel | (size == 1) & is_letter(first)
@@ -166,49 +186,49 @@ def _cut(
     table: NDArray,
     rows: NDArray,
 ) -> int:
+    def mark(token: int, column: int) -> int:
+        return np.int64(marks[np.uint64(token), column])
+
     count = index = 0
     for row in range(offsets.size - 1):
         rows[row], end, stop = count, offsets[row + 1], token_rows[row + 1]
         first = token = token_rows[row]
         # The passage in hand continues the last if it has no more tokens than `leeway`.
         leeway, closing, stop_ends = -1, -1, -1
-        while index < breaks.size and breaks[index] < end:
-            position, here, index = np.int64(breaks[index]), index, index + 1
+        while index < breaks.size and breaks[np.uint64(index)] < end:
+            position, here, index = np.int64(breaks[np.uint64(index)]), index, index + 1
             kind, after = _break_at(data, position, end, characters)
-            if kind == _QUOTE and position != stop_ends and here > closing:
-                closing = _closing_quote(data, breaks, here, end, characters)
-            if kind == _NO_BREAK or (kind == _QUOTE and position != stop_ends):
+            if (kind == _NO_BREAK) | (kind == _QUOTE) & (position != stop_ends):
+                if kind == _QUOTE and here > closing:
+                    closing = _closing_quote(data, breaks, here, end, characters)
                 continue
-            following = breaks[index] if index < breaks.size else end
+            following = np.int64(breaks[np.uint64(index)]) if index < breaks.size else end
             stop_ends = after if kind != _LINE_END else -1
             is_in_run = following == stop_ends < end and _break_at(data, following, end, characters)[0] != _NO_BREAK
             if here < closing or is_in_run:
                 continue
 
-            while token < stop and marks[np.uint64(token), START] < after:
-                token += 1
-            if not first < token < stop or marks[token - 1, END] > after:
+            token = _token_at(marks, token, stop, after)
+            if not first < token < stop or mark(token - 1, END) > after:
                 continue
-            has_mark = marks[token - 1, TOKEN_KIND] == PUNCTUATION
-            goes_on = ord("a") <= data[marks[token, START]] <= ord("z")
-            if kind != _LINE_END:
-                word = max(token - 1 - has_mark, first)
-                if (data[position] == ord(".")) & _is_abbreviation(marks, letters, word) | (
-                    kind != _FULL_STOP
-                ) & goes_on:
-                    continue
-                while token < stop and marks[token, TOKEN_KIND] == EMOJI and marks[token, START] < following:
-                    token += 1
-            if token < stop and (token > first + 1 or marks[first, TOKEN_KIND] != PUNCTUATION):
-                count = add_passage(table, count, first, token, token - first <= leeway, 0)
-                size = token - first - (marks[first + 1, SPELLING] - marks[first, SPELLING] == 1)
-                is_next_line = marks[token, START] == after + (data[position] == ord("\r"))
-                is_wrapped = (kind == _LINE_END) & is_next_line & (not has_mark) & goes_on & (size > _WRAPPED)
+            byte, has_mark = data[np.uint64(position)], mark(token - 1, TOKEN_KIND) == PUNCTUATION
+            initial = data[np.uint64(mark(token, START))]
+            goes_on, ends_line = (initial >= ord("a")) & (initial <= ord("z")), kind == _LINE_END
+            is_abbreviated = (byte == ord(".")) & _is_abbreviation(marks, letters, max(token - 1 - has_mark, first))
+            if is_abbreviated | (kind != _FULL_STOP) & (not ends_line) & goes_on:
+                continue
+            while token < stop and mark(token, TOKEN_KIND) == EMOJI and mark(token, START) < following and not ends_line:
+                token += 1
+            if (token < stop) & ((token > first + 1) | (mark(first, TOKEN_KIND) != PUNCTUATION)):
+                count = add_passage(table, count, first, token, np.int64(token - first <= leeway), 0)
+                size = token - first - (_size(marks, first) == 1)
+                is_next_line = mark(token, START) == after + (byte == ord("\r"))
+                is_wrapped = ends_line & is_next_line & (not has_mark) & goes_on & (size > _WRAPPED)
                 first, leeway = token, stop if is_wrapped else _FRAGMENT if size <= _FRAGMENT else -1
         if count > rows[row] and stop == first + 1 and marks[first, TOKEN_KIND] == PUNCTUATION:
             table[count - 1, STOP] = stop
         else:
-            count = add_passage(table, count, first, stop, stop - first <= leeway, 0)
+            count = add_passage(table, count, first, stop, np.int64(stop - first <= leeway), 0)
     rows[offsets.size - 1] = count
     return count
 

@@ -1,16 +1,21 @@
-"""The tokeniser's short cut: plain ASCII prose, 64 bytes at a time.
+"""The tokeniser's short cuts: plain ASCII prose, 64 bytes at a time, and plain words of any alphabet.
 
-It takes only stretches in which no rule could do more than lower the case, and leaves the rest to the
-general path. A property test holds the two to the same tokens.
+They take only stretches in which there is no disguise to undo, and leave the rest to the general path.
+A property test holds them to the same tokens.
 """
 
+import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.jit import inlined
 from comity.compiled.machine import WINDOW, bytes_between, bytes_repeated, first_bits, leading_zeros, trailing_zeros
+from comity.text import characters as chars
+from comity.text.characters import byte_at, byte_set, class_of, folded, is_letter, read, write
+from comity.text.disguises import MAX_RUN, MAX_WORD, is_accented, needs_accents
 
 REACH = WINDOW + 16
 """How many bytes from `position` the short cut may read."""
+_MAY_JOIN = byte_set("'*_~`<>|$@#")
 
 
 @inlined
@@ -62,3 +67,48 @@ def plain_tokens(
     length = 64 - leading_zeros(gaps & first_bits(first_trouble))
     settled, resumption = first_bits(length), length if length and not trouble else first_trouble + 1
     return starts & settled, lasts & settled, (punctuation | among("\n", "\r")) & settled, length, resumption
+
+
+@inlined
+def plain_word(
+    data: NDArray,
+    start: int,
+    end: int,
+    keep_accents: bool,
+    version: int,
+    table: NDArray,
+    accented: NDArray,
+    word: NDArray,
+    letters: NDArray,
+    size: int,
+) -> tuple[int, int]:
+    """Spell a word that starts with a letter. Return where it ends, or 0 if it is not plain; and the new size."""
+    code, after = read(data, start, end, table)
+    script = kind = class_of(table, code)
+    position, spelled, count, run, previous, highest, has_accent = start, size, 0, 0, 0, 0, False
+    while kind == script or (kind == chars.MARK and script == chars.LETTER):
+        plain = folded(table, code)
+        run = run + 1 if plain == previous else 1
+        if (run > MAX_RUN) | (count == MAX_WORD) | (table[np.uint64(code), chars.FOLDED + 1] != 0):
+            return 0, size
+        word[np.uint64(count)], spelled = code, write(letters, spelled, plain)
+        position, count, previous = after, count + 1, plain
+        highest, has_accent = max(highest, code), has_accent | is_accented(code)
+        code, after = read(data, position, end, table)
+        kind = class_of(table, code)
+    if kind == chars.SYMBOL:
+        symbol, following = min(folded(table, code), 0xFF), byte_at(data, after, end)
+        if _MAY_JOIN[symbol] or (symbol == ord("!") and (is_letter(following) or following == ord("<"))):
+            return 0, size
+    elif chars.INVISIBLE <= kind <= chars.MARK:
+        return 0, size
+    if script == chars.LETTER or highest < 0x80 or keep_accents:
+        return position, spelled
+    if version >= 2 and has_accent and needs_accents(word, count, accented, letters, size, spelled):
+        return position, spelled
+    spelled, previous = size, 0
+    for code in word[:count]:
+        plain = np.int64(table[np.uint64(code), chars.LOOKS_LIKE]) or folded(table, np.int64(code))
+        run = run + 1 if plain == previous else 1
+        spelled, previous = write(letters, spelled, plain) if run <= MAX_RUN else spelled, plain
+    return position, spelled

@@ -7,9 +7,9 @@ from comity.compiled.jit import helper, inlined, kernel
 from comity.compiled.keys import key_of, short_key
 from comity.compiled.machine import load_eight, store_eight, trailing_zeros
 from comity.text import characters as chars
-from comity.text.characters import byte_at, class_of, folded, is_digit, is_letter, read, starts_with, write
+from comity.text.characters import byte_at, byte_set, class_of, folded, is_digit, is_letter, read, starts_with, write
 from comity.text.disguises import MAX_WORD, gather, spell, symbol_starts_word, tag_end
-from comity.text.plain import REACH, plain_tokens
+from comity.text.plain import REACH, plain_tokens, plain_word
 
 # Kinds of token. Those up to UNSPACED are words of some language.
 WORD, OTHER_SCRIPT, UNSPACED, NUMBER, EMOJI, PUNCTUATION, MENTION, LINK = range(8)
@@ -24,18 +24,14 @@ def _ascii(text: str) -> NDArray:
     return np.frombuffer(text.encode(), np.uint8)
 
 
-def _byte_set(members: str) -> NDArray:
-    return np.isin(np.arange(256), _ascii(members))
-
-
 _HTTP, _HTTPS, _WWW = _ascii("http://"), _ascii("https://"), _ascii("www.")
 _MENTION_SPELLING, _LINK_SPELLING = _ascii("@user"), _ascii("<link>")
-_IS_TOKEN = _byte_set('.!?"')
-_IS_CHAT_WORD = _byte_set("aiur")
-_IS_RUSSIAN_WORD = _byte_set("авикосуя")
+_IS_TOKEN = byte_set('.!?"')
+_IS_CHAT_WORD = byte_set("aiur")
+_IS_RUSSIAN_WORD = byte_set("авикосуя")
 """By a letter's last byte."""
-_MAY_BREAK = _byte_set("\n\v\f\r<&N") | np.isin(np.arange(256), range(0x80, 0xFF))
-_PLAIN_KINDS = np.select([_IS_TOKEN, _byte_set("0123456789")], [PUNCTUATION, NUMBER], WORD).astype(np.int8)
+_MAY_BREAK = byte_set("\n\v\f\r<&N") | np.isin(np.arange(256), range(0x80, 0xFF))
+_PLAIN_KINDS = np.select([_IS_TOKEN, byte_set("0123456789")], [PUNCTUATION, NUMBER], WORD).astype(np.int8)
 """By a plain token's first byte."""
 _LOWER_CASE = np.uint64(0x2020202020202020)
 _JOINER, _VARIATION = 0x200D, 0xFE0F
@@ -72,7 +68,7 @@ def _name_end(data: NDArray, position: int, end: int) -> int:
     return position
 
 
-@helper
+@inlined
 def _read_cluster(
     data: NDArray, position: int, end: int, table: NDArray, letters: NDArray, size: int
 ) -> tuple[int, int, int]:
@@ -122,6 +118,10 @@ def _read_token(
     link_end = _link_end(data, position, end, table) if plain == ord("h") or plain == ord("w") else 0
     if link_end:
         return link_end, _copy(letters, size, _LINK_SPELLING), LINK
+    if chars.LATIN <= kind <= chars.LETTER and not in_hashtag and position + REACH <= data.size:
+        stop, spelled = plain_word(data, position, end, keep_accents, version, table, accented, word, letters, size)
+        if stop:
+            return stop, spelled, WORD if kind == chars.LATIN else OTHER_SCRIPT
     is_symbol_word = data[position] in (ord("$"), ord("@")) and symbol_starts_word(data, position, end)
     if chars.LATIN <= kind <= chars.DIGIT or is_symbol_word:
         count, after = gather(data, begin, position, end, in_hashtag, version, table, word)
@@ -131,7 +131,7 @@ def _read_token(
     if name_end > after:
         return name_end, _copy(letters, size, _MENTION_SPELLING), MENTION
     if data[position] == ord("<"):
-        return max(after, tag_end(data, position, end)), size, _NOTHING
+        return max(after, tag_end(data, position, end, version)), size, _NOTHING
     is_in_name = code == ord(".") and is_letter(byte_at(data, after, end))
     if plain < 0x80 and _IS_TOKEN[plain] and not is_in_name:
         return after, write(letters, size, plain), PUNCTUATION
@@ -228,6 +228,12 @@ def _append(
 
 
 @inlined
+def _starts_in_ascii(data: NDArray, position: int) -> bool:
+    """Whether the short cut is worth a try, as it is not at the space between two Russian words."""
+    return not load_eight(data, position) & np.uint64(0x808080)
+
+
+@inlined
 def _list_bits(mask: int, base: int, out: NDArray, count: int) -> int:
     """Append the position of each set bit. Three a turn, needed or not, spare most windows a mispredicted branch."""
     while True:
@@ -265,8 +271,7 @@ def scan(
         hashtag_goes_on, next_short_cut = -1, position
         previous, last_kind, singles, is_spaced = np.uint64(0), _NOTHING, 0, False
         while position < end:
-            byte = np.int64(data[np.uint64(position)])
-            if position >= next_short_cut and byte < 0x80 and position + REACH <= data.size:
+            if position >= next_short_cut and position + REACH <= data.size and _starts_in_ascii(data, position):
                 starts, lasts, ends, length, trouble = plain_tokens(
                     data, position, end, last_kind == PUNCTUATION, singles > 0
                 )
@@ -287,6 +292,10 @@ def scan(
                 position, next_short_cut = position + length, position + trouble
                 continue
 
+            byte = np.int64(data[np.uint64(position)])
+            if byte == ord(" "):
+                position += 1
+                continue
             start, in_hashtag = position, position == hashtag_goes_on
             position, after, kind = _read_token(
                 data, begin, position, end, in_hashtag, keep_accents, version, table, accented, word, letters, size

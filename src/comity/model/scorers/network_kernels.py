@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from comity.compiled import lanes
 from comity.compiled.jit import helper, inlined, kernel
-from comity.compiled.lanes import INT_LANES, LANES
-from comity.compiled.machine import prefetch
+from comity.compiled.lanes import FEW_LANES, INT_LANES, LANES
+from comity.compiled.machine import prefetch, trailing_zeros
 from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD
 from comity.text.scanner import SPELLING
@@ -84,10 +84,12 @@ def _encode(
     totals, pieces = scratch[_TOTALS:_STATE], inputs[rows - width : rows]
     sums = totals.view(np.int16)
     for index in range(count):
-        total, found = lanes.zeros(), scratch[_COUNTS + index]
-        for bucket in scratch[_BUCKETS + index * MAX_SUBWORDS :][:found]:
-            total = lanes.add_saturating(total, lanes.load(vectors, bucket * width))
-        lanes.store(sums, 0, total)
+        found = scratch[_COUNTS + index]
+        for column in range(0, width, FEW_LANES):
+            total = lanes.few_zeros()
+            for bucket in scratch[_BUCKETS + index * MAX_SUBWORDS :][:found]:
+                total = lanes.add_saturating(total, lanes.load_few(vectors, bucket * width + column))
+            lanes.store(sums, column, total)
         scale = np.float32(4 / math.sqrt(max(found, 1)))
         for column in range(width):
             pieces[column] = np.int32(np.rint(scale * np.float32(sums[column])))
@@ -115,6 +117,23 @@ def encode_all(
         scratch[_UNKNOWN] = word
         cell = cells[word * bias.size :]
         _encode(np.int64(1), np.int64(0), marks, letters, by_character, vectors, weights, bias, scratch, cell)
+
+
+@inlined
+def _list_unknown(
+    numbers: NDArray, chosen: NDArray, token: int, stop: int, known: int, scratch: NDArray
+) -> tuple[int, int]:
+    """List a batch of unknown words in the scratch. Return how many, and the token where the search ended."""
+    count = 0
+    while count < _BATCH and token < stop:
+        if token + INT_LANES <= numbers.size:
+            skipped = trailing_zeros(~lanes.below(lanes.load(numbers, token), known))
+            token += skipped
+            if skipped == INT_LANES or token >= stop:
+                continue
+        scratch[np.uint64(_UNKNOWN + count)] = chosen[np.uint64(token)] if chosen.size else token
+        count, token = count + (np.uint32(numbers[np.uint64(token)]) >= known), token + 1
+    return count, min(token, stop)
 
 
 @inlined
@@ -208,10 +227,8 @@ def score(
                 lanes.store(latest, column, lanes.zeros())
             while done < end:
                 if encoded <= done:
-                    encoded, count, used = done, 0, 0
-                    while count < _BATCH and encoded < passages[reach - 1, STOP]:
-                        scratch[np.uint64(_UNKNOWN + count)] = chosen[np.uint64(encoded)] if chosen.size else encoded
-                        count, encoded = count + (np.uint32(numbers[np.uint64(encoded)]) >= known), encoded + 1
+                    count, encoded = _list_unknown(numbers, chosen, done, passages[reach - 1, STOP], known, scratch)
+                    used = 0
                     _encode(
                         count, word_size, marks, letters, by_character, vectors, cell_weights, cell_bias, scratch, fresh
                     )
