@@ -1,9 +1,11 @@
-"""Arrays from a model file, handed out only once checked: compiled code checks no bounds."""
+"""Arrays for compiled code, which checks no bounds: those of a model file are handed out only once checked."""
 
 from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
+
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21
 
 
 class Arrays:
@@ -32,6 +34,22 @@ class Arrays:
         if within is not None and array.size:
             require(int(array.min()) in within and int(array.max()) in within, f"array {name} is out of range")
         return np.require(array, requirements=["C", "A", "W"])
+
+
+def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray:
+    """Starts on a cache line; or, if it is large, on a huge page, which spares look-ups a walk of the page tables."""
+    length = size * np.dtype(dtype).itemsize
+    boundary = _HUGE_PAGE if length >= _HUGE_PAGE // 2 else _CACHE_LINE
+    room = np.empty(length + 2 * boundary, np.uint8)  # NumPy asks for huge pages from two of them up
+    array = room[-room.ctypes.data % boundary :][:length].view(dtype)
+    array.fill(0)
+    return array
+
+
+def aligned(array: NDArray) -> NDArray:
+    copy = aligned_zeros(array.size, array.dtype).reshape(array.shape)
+    copy[...] = array
+    return copy
 
 
 def require(condition: object, fault: str) -> None:

@@ -16,6 +16,11 @@ class Helper(CPUDispatcher):
         return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
 
 
+class _KernelLibrary(JITCodeLibrary):
+    on_load: list[Any]
+    """What to call before this code is loaded from the cache."""
+
+
 class _HelperLibrary(JITCodeLibrary):
     """A helper is optimised and turned into machine code within each kernel that calls it, and never alone."""
 
@@ -52,9 +57,12 @@ class _FoldCharacters(FunctionPass):
 
 class Compiler(CompilerBase):
     def define_pipelines(self) -> list[Any]:
-        if self.state.flags.no_cpython_wrapper:
-            self.state.library = _HelperLibrary(self.state.targetctx.codegen(), "helper")
-        passes = DefaultPassBuilder.define_nopython_pipeline(self.state)
+        state = self.state
+        kind = _HelperLibrary if state.flags.no_cpython_wrapper else _KernelLibrary
+        state.library = kind(state.targetctx.codegen(), "comity")
+        state.library.on_load = state.reload_init
+        state.library.enable_object_caching()
+        passes = DefaultPassBuilder.define_nopython_pipeline(state)
         passes.add_pass_after(_FoldCharacters, InlineClosureLikes)
         passes.finalize()
         return [passes]

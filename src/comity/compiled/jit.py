@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 import re
 import sys
 import zlib
@@ -9,8 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from llvmlite import binding
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
+from numba.core.types import StarArgTuple
 from numba.extending import intrinsic
 
 from comity.compiled.compiler import Compiler, Helper
@@ -19,7 +23,14 @@ Function = Callable[..., Any]
 
 # Without Numba's runtime (_nrt), passing an array costs no atomic reference count. The price is that
 # compiled code cannot allocate: callers hand in every output and scratch array.
-_OPTIONS = {"nopython": True, "no_cfunc_wrapper": True, "nogil": True, "error_model": "numpy", "_nrt": False, "fastmath": {"contract", "nsz"}}
+_OPTIONS = {
+    "nopython": True,
+    "no_cfunc_wrapper": True,
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "fastmath": {"contract", "nsz"},
+}
 
 _IMPORT = re.compile(r"^from (comity[\w.]*) import ([\w, ]*)", re.MULTILINE)
 
@@ -49,12 +60,44 @@ def helper(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """A helper on a hot path, where passing arrays would cost more than the work."""
-    return Helper(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}, pipeline_class=Compiler)
+    return Helper(
+        function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}, pipeline_class=Compiler
+    )
 
 
 def primitive(function: Function) -> Function:
     """Declare an operation in LLVM's portable instructions."""
     return intrinsic(function)
+
+
+@primitive
+def call(typing: Any, callee: Any, *groups: Any) -> Any:
+    """Call one kernel from another, with the arguments in some tuples. Numba's own call would compile it again."""
+    function, types = callee.dispatcher.py_func, tuple(kind for group in groups for kind in group)
+    link = functools.partial(_link, function.__module__, function.__name__, types)
+    symbol, result = link()
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        context.active_code_library.on_load.append(link)
+        tuples = cgutils.unpack_tuple(builder, arguments[1])
+        values = [value for group in tuples for value in cgutils.unpack_tuple(builder, group)]
+        shape = context.call_conv.get_function_type(result, types)
+        declared = cgutils.get_or_insert_function(builder.module, shape, symbol)
+        status, value = context.call_conv.call_function(builder, declared, result, types, values)
+        with cgutils.if_unlikely(builder, status.is_error):  # under NUMBA_BOUNDSCHECK=1
+            context.call_conv.return_status_propagate(builder, status)
+        return value
+
+    return result(callee, StarArgTuple.from_types(groups)), build
+
+
+def _link(module: str, name: str, types: tuple[Any, ...]) -> tuple[str, Any]:
+    """Give a kernel's machine code a name that is the same in every process. Return that, and its result's type."""
+    callee = getattr(importlib.import_module(module), name)
+    callee.compile(types)
+    compiled, symbol = callee.overloads[types], f"{module}.{name}.{zlib.crc32(repr(types).encode()):08x}"
+    binding.add_symbol(symbol, compiled.library.get_pointer_to_function(compiled.fndesc.mangled_name))
+    return symbol, compiled.signature.return_type
 
 
 @functools.cache

@@ -6,6 +6,7 @@ Saved models depend on `key_of` and `combine`: changing either needs a new token
 import numpy as np
 from numpy.typing import NDArray
 
+from comity.compiled.arrays import aligned_zeros
 from comity.compiled.jit import inlined, kernel
 from comity.compiled.machine import folded_product, load_eight
 
@@ -92,7 +93,7 @@ def new_table(keys: NDArray, capacity: int = 0, *, values: NDArray | None = None
 
     A slot packs the key's top half with the index, so that a look-up touches one cache line.
     """
-    table = np.zeros(1 << int(max(len(keys), capacity, 1) / fill).bit_length(), np.uint64)
+    table = aligned_zeros(1 << int(max(len(keys), capacity, 1) / fill).bit_length(), np.uint64)
     _add_all(table, keys, np.arange(len(keys)) if values is None else values)
     return table
 

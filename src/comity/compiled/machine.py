@@ -5,6 +5,7 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.np.arrayobj import populate_array
 
 from comity.compiled.jit import inlined, primitive
 
@@ -31,6 +32,21 @@ def splat(builder: Any, value: Any, count: int) -> Any:
     """A vector that holds `value` in every lane."""
     vector = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, I32(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, count)(None))
+
+
+@primitive
+def flat(typing: Any, array: Any, dtype: Any) -> Any:
+    """A contiguous array's memory as one row of some type. Numba's `view` and `reshape` are slow to compile."""
+    result = types.Array(dtype.instance_type, 1, "C")
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = context.make_array(array)(context, builder, arguments[0])
+        view, size = context.make_array(result)(context, builder), I64(result.dtype.bitwidth // 8)
+        length = builder.udiv(builder.mul(source.nitems, I64(array.dtype.bitwidth // 8)), size)
+        data = builder.bitcast(source.data, view.data.type)
+        return populate_array(view, data, [length], [size], size, meminfo=None)._getvalue()
+
+    return (result(array, dtype), build) if array.layout == "C" else None
 
 
 @primitive

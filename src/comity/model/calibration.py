@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.jit import inlined, kernel
+from comity.compiled.machine import flat
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,13 @@ class Calibration:
         return (0, 2 * column - 1) if self.columns > len(self.scale) else (column, 1)
 
     @cached_property
-    def _arrays(self) -> tuple[NDArray, NDArray]:
-        return np.array([self.scale, self.shift], np.float32), np.array(self.implications, np.int64).reshape(-1, 2)
+    def kernel_arguments(self) -> tuple[NDArray, NDArray, bool, bool]:
+        implications = np.array(self.implications, np.int64).reshape(-1, 2)
+        return np.array([self.scale, self.shift], np.float32), implications, self.exclusive, self.squash
 
     def __call__(self, margins: NDArray) -> NDArray:
         scores = np.empty((len(margins), self.columns), np.float32)
-        _calibrate(margins, *self._arrays, self.exclusive, self.squash, scores, scores.reshape(-1))
+        calibrate(margins, *self.kernel_arguments, scores)
         return scores
 
 
@@ -59,17 +61,10 @@ def _sigmoid(logit: float) -> np.float32:
 
 
 @kernel
-def _calibrate(
-    margins: NDArray,
-    line: NDArray,
-    implications: NDArray,
-    exclusive: bool,
-    squash: bool,
-    scores: NDArray,
-    cells: NDArray,
+def calibrate(
+    margins: NDArray, line: NDArray, implications: NDArray, exclusive: bool, squash: bool, scores: NDArray
 ) -> None:
-    """`cells` are `scores`, flat."""
-    outputs, one = margins.shape[1], np.float32(1)
+    outputs, one, cells = margins.shape[1], np.float32(1), flat(scores, np.float32)
     first, is_softmax = scores.shape[1] - outputs, squash and exclusive and outputs > 1
     for row in range(len(margins)):
         scores[row, 0] = 0

@@ -83,9 +83,21 @@ class Decision(ABC):
     def class_names(self) -> list[str]:
         """The classes that a learner tells apart."""
 
+    @property
     @abstractmethod
+    def rule(self) -> tuple[NDArray, NDArray]:
+        """Classes in the order they are tried, then the candidates for the rest (none, of labels); and thresholds."""
+
+    @property
+    def worst_by(self) -> int:
+        """The column whose lowest score marks a text's worst passage; or -1, if each label has its own."""
+        return -1
+
     def choose(self, scores: NDArray) -> NDArray:
         """Each row's choice."""
+        choices = np.empty(len(scores), np.int64)
+        choose(scores, *self.rule, choices)
+        return choices
 
     @abstractmethod
     def predicted(self, choices: NDArray) -> NDArray:
@@ -161,10 +173,9 @@ class ClassDecision(Decision):
     def class_names(self) -> list[str]:
         return list(self.labels)
 
-    def choose(self, scores: NDArray) -> NDArray:
-        choices = np.empty(len(scores), np.int64)
-        _choose_class(scores, *self._rule, choices)
-        return choices
+    @property
+    def worst_by(self) -> int:
+        return self.harmless_column or 0
 
     def predicted(self, choices: NDArray) -> NDArray:
         return choices[:, None] == np.arange(len(self.labels))
@@ -195,8 +206,7 @@ class ClassDecision(Decision):
         return super()._overruled(given, kept)
 
     @cached_property
-    def _rule(self) -> tuple[NDArray, NDArray]:
-        """Columns in the order they are tried, then the candidates for the rest; and the thresholds."""
+    def rule(self) -> tuple[NDArray, NDArray]:
         rest = [label for label in self.labels if label not in self.thresholds]
         rest = rest or ([self.harmless] if self.harmless else list(self.labels))
         order = [self.column(label) for label in (*self.thresholds, *rest)]
@@ -227,11 +237,6 @@ class LabelDecision(Decision):
     def class_names(self) -> list[str]:
         return [*(f"not_{label}" for label in self.labels), *self.labels]
 
-    def choose(self, scores: NDArray) -> NDArray:
-        choices = np.empty(len(scores), np.int64)
-        _choose_labels(scores, self._least, choices)
-        return choices
-
     def predicted(self, choices: NDArray) -> NDArray:
         return choices.clip(0)[:, None] >> np.arange(len(self.labels)) & 1 == 1
 
@@ -259,9 +264,10 @@ class LabelDecision(Decision):
         return sum(1 << column for column in self.flagging_columns)
 
     @cached_property
-    def _least(self) -> NDArray:
+    def rule(self) -> tuple[NDArray, NDArray]:
         by_column = {self.column(label): threshold for label, threshold in self.thresholds.items()}
-        return np.array([by_column.get(column, 0.5) for column in range(len(self.labels))], np.float32)
+        least = [by_column.get(column, 0.5) for column in range(len(self.labels))]
+        return np.empty(0, np.int64), np.array(least, np.float32)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -314,21 +320,44 @@ DECISIONS = {decision.kind: decision for decision in (ClassDecision, LabelDecisi
 
 
 @kernel
-def _choose_class(scores: NDArray, order: NDArray, thresholds: NDArray, choices: NDArray) -> None:
+def choose(scores: NDArray, order: NDArray, thresholds: NDArray, choices: NDArray) -> None:
     tried = thresholds.size
     for row in range(len(scores)):
-        choice = order[tried]
-        for rank in range(tried + 1, order.size):
-            choice = order[rank] if scores[row, order[rank]] > scores[row, choice] else choice
-        for rank in range(tried - 1, -1, -1):
-            choice = order[rank] if scores[row, order[rank]] >= thresholds[rank] else choice
+        if order.size:
+            choice = order[tried]
+            for rank in range(tried + 1, order.size):
+                choice = order[rank] if scores[row, order[rank]] > scores[row, choice] else choice
+            for rank in range(tried - 1, -1, -1):
+                choice = order[rank] if scores[row, order[rank]] >= thresholds[rank] else choice
+        else:
+            choice = 0
+            for column in range(tried):
+                choice |= np.int64(scores[row, column] >= thresholds[column]) << column
         choices[row] = NOT_JUDGED if np.isnan(scores[row, 0]) else choice
 
 
 @kernel
-def _choose_labels(scores: NDArray, thresholds: NDArray, choices: NDArray) -> None:
-    for row in range(len(scores)):
-        choice = np.int64(0)
-        for column in range(thresholds.size):
-            choice |= np.int64(scores[row, column] >= thresholds[column]) << column
-        choices[row] = NOT_JUDGED if np.isnan(scores[row, 0]) else choice
+def take_worst(
+    rows: NDArray, scores: NDArray, choices: NDArray, harmless: int, text_scores: NDArray, text_choices: NDArray
+) -> None:
+    """Each independent label's highest score; or, of classes, the scores of the passage least likely to be harmless."""
+    for text in range(text_choices.size):
+        worst, best = text_scores[text], NOT_JUDGED
+        for column in range(worst.size):
+            worst[column] = np.nan
+        for row in range(np.uint64(rows[text]), np.uint64(rows[text + 1])):
+            choice = choices[row]
+            if choice == NOT_JUDGED:
+                continue
+            if harmless < 0 and best != NOT_JUDGED:
+                best |= choice
+                for column in range(worst.size):
+                    worst[column] = max(worst[column], scores[row, column])
+            elif best == NOT_JUDGED or (choice == harmless, scores[row, harmless]) < (
+                best == harmless,
+                worst[harmless],
+            ):
+                best = choice
+                for column in range(worst.size):
+                    worst[column] = scores[row, column]
+        text_choices[text] = best

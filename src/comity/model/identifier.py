@@ -5,18 +5,18 @@ the languages, word by word, and cut where Viterbi's search finds a change.
 """
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled import lanes
-from comity.compiled.arrays import Arrays, require
+from comity.compiled.arrays import Arrays, aligned, require
 from comity.compiled.jit import helper, inlined, kernel
 from comity.compiled.keys import combine, find, home, key_of, new_table
 from comity.compiled.lanes import LANES
-from comity.compiled.machine import prefetch
+from comity.compiled.machine import flat, prefetch
 from comity.model.lexicon import UNREADABLE
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD, Passages, add_passage
 from comity.text.scanner import KIND, SPELLING, UNSPACED
@@ -25,6 +25,7 @@ from comity.text.tokens import Spellings
 MAX_LANGUAGES = 32
 ENDINGS = (3, 1)
 """A word that is not listed goes by its last three characters, or else its last."""
+_WHOLE_THEN_ENDINGS = np.array([0, *ENDINGS])
 _SILENT = UNSPACED + 1
 """The row for what is no word. Those before it are for each kind of word with no listed ending."""
 
@@ -81,6 +82,10 @@ class Identifier:
         require(len(weights) > _SILENT + LANES, "the weights of words are missing")
         return cls(table, weights)
 
+    @cached_property
+    def kernel_arguments(self) -> tuple[NDArray, NDArray]:
+        return aligned(self.table), self.weights
+
     def __call__(self, sentences: Passages, words: Spellings, first_weights: NDArray, costs: NDArray) -> Identified:
         """`first_weights` are the first language's lexicon's, and are overwritten.
 
@@ -89,9 +94,9 @@ class Identifier:
         tokens, texts = len(first_weights), len(sentences.rows) - 1
         table, rows = np.empty((len(sentences.table) + tokens, 4), np.int32), np.empty(texts + 1, np.int64)
         main, is_read = np.empty(texts, np.int8), np.empty(texts, np.bool_)
-        scratch = np.empty(2 * _STATES + 3 * tokens, np.int64)
-        found = _identify(
-            *sentences, *words, first_weights, self.table, self.weights, costs, scratch, table, rows, main, is_read
+        scratch = new_scratch(tokens, len(sentences.table))
+        found = identify(
+            *sentences, *words, first_weights, *self.kernel_arguments, costs, scratch, table, rows, main, is_read
         )
         return Identified(Passages(table[: rows[-1]], rows), main, is_read, found)
 
@@ -110,43 +115,51 @@ def entry_costs(count: int, hinted: tuple[int, ...]) -> NDArray:
     return np.append(entries, [_UNEXPECTED - UNREADABLE, _SWITCH, _NEVER if entries[0] else _PLAIN])
 
 
+def new_scratch(tokens: int, sentences: int) -> NDArray:
+    return np.empty(2 * _STATES + 3 * (tokens + 1) + 2 * sentences, np.int64)
+
+
 @inlined
-def _ending_key(letters: NDArray, start: int, end: int, length: int) -> int:
+def _ending_key(marks: NDArray, letters: NDArray, word: int, length: int) -> int:
+    start, end = np.int64(marks[np.uint64(word), SPELLING]), np.int64(marks[np.uint64(word + 1), SPELLING])
     position, left = end, length
     while left and position > start:
         position -= 1
-        left -= letters[position] & 0xC0 != 0x80
+        left -= letters[np.uint64(position)] & 0xC0 != 0x80
     return combine(key_of(letters, position, end), length)
 
 
 @kernel
 def fill_ending_keys(marks: NDArray, letters: NDArray, length: int, keys: NDArray) -> None:
     for word in range(keys.size):
-        keys[word] = _ending_key(letters, marks[word, SPELLING], marks[word + 1, SPELLING], length)
+        keys[word] = _ending_key(marks, letters, word, length)
 
 
 @helper
 def _find_rows(
-    first: int,
-    stop: int,
+    tokens: NDArray,
+    sought: NDArray,
     marks: NDArray,
     keys: NDArray,
     letters: NDArray,
     words: NDArray,
     weights: NDArray,
-    out: NDArray,
+    places: NDArray,
 ) -> None:
-    """Where each token's row begins among the weights."""
-    for token in range(first, stop):
-        prefetch(words, home(words, keys[np.uint64(min(token + 16, keys.size - 1))]))
-        kind, row = np.int64(marks[token, KIND]), _SILENT
-        if kind <= UNSPACED and (token == first or keys[token] != keys[token - 1]):  # "die die die" is not German
-            row = find(words, keys[token])
-            for length in ENDINGS:
-                if row < 0:
-                    row = find(words, _ending_key(letters, marks[token, SPELLING], marks[token + 1, SPELLING], length))
-        out[token] = (row if 0 <= row < len(weights) - LANES else kind) * weights.shape[1]
-        prefetch(weights, out[token])
+    """Where some tokens' rows begin among the weights. All are sought together, so that their fetches overlap."""
+    count = tokens.size
+    for length in _WHOLE_THEN_ENDINGS:
+        for index in range(count):
+            token = tokens[index]
+            sought[index] = _ending_key(marks, letters, token, length) if length else keys[np.uint64(token)]
+            prefetch(words, home(words, sought[index]))
+        unlisted = 0
+        for index in range(count):
+            token, row = np.uint64(tokens[index]), find(words, sought[index])
+            places[token] = (row if 0 <= row < len(weights) - LANES else marks[token, KIND]) * weights.shape[1]
+            prefetch(weights, places[token])
+            tokens[np.uint64(unlisted)], unlisted = token, unlisted + (row < 0)
+        count = unlisted
 
 
 @helper
@@ -223,7 +236,10 @@ def _weigh(weights: NDArray, first: int, stop: int) -> tuple[int, int]:
     total = favour = 0
     while first < stop and first + LANES <= weights.size:
         own, count = lanes.load(weights, first), min(stop - first, LANES)
-        total, favour = total + lanes.sum_of_first(own, count), favour + lanes.sum_of_first(lanes.maximum(own, 0), count)
+        total, favour = (
+            total + lanes.sum_of_first(own, count),
+            favour + lanes.sum_of_first(lanes.maximum(own, 0), count),
+        )
         first += LANES
     while first < stop:
         weight = weights[np.uint64(first)]
@@ -250,7 +266,7 @@ def _sum_up(passages: NDArray, weights: NDArray, sizes: NDArray) -> tuple[int, b
 
 
 @kernel
-def _identify(
+def identify(
     sentences: NDArray,
     sentence_rows: NDArray,
     marks: NDArray,
@@ -266,34 +282,41 @@ def _identify(
     main: NDArray,
     is_read: NDArray,
 ) -> int:
-    tokens, languages, cells = weights.size, word_weights.shape[1], word_weights.reshape(-1)
-    states, places, trail = scratch[: 2 * _STATES], scratch[2 * _STATES :], scratch[2 * _STATES + tokens :]
+    room, languages, cells = keys.size + 1, word_weights.shape[1], flat(word_weights, np.int8)
+    states, rest = scratch[: 2 * _STATES], scratch[2 * _STATES :]
+    places, trail, sums = rest[:room], rest[room : 3 * room], rest[3 * room :]
 
     def is_plain(total: int, against: int) -> bool:
         """Whether too little speaks against the first language for any part of some tokens to be in another."""
         return (against > UNREADABLE) & (total >= costs[languages + 2])
 
+    doubtful = 0
+    for index in range(len(sentences)):
+        first, stop = np.int64(sentences[index, FIRST]), np.int64(sentences[index, STOP])
+        total, against = sums[2 * index], sums[2 * index + 1] = _weigh(weights, first, stop)
+        for token in range(np.uint64(first), np.uint64(first if is_plain(total, against) else stop)):
+            places[token] = _SILENT * languages if words.size else weights[token] + 128
+            is_new = token == first or keys[token] != keys[token - np.uint64(1)]  # "die die die" is not German
+            trail[np.uint64(doubtful)], doubtful = token, doubtful + (is_new & (marks[token, KIND] <= UNSPACED))
+    if words.size:
+        _find_rows(trail[:doubtful], flat(trail[room:], np.uint64), marks, keys, letters, words, word_weights, places)
+
     count = rows[0] = 0
     found = 1
     for row in range(main.size):
-        own, is_doubtful = sentences[sentence_rows[row] : sentence_rows[row + 1]], False
-        text_total = text_against = 0
-        for sentence in own:
-            first, stop = np.int64(sentence[FIRST]), np.int64(sentence[STOP])
-            total, against = _weigh(weights, first, stop)
+        is_doubtful, text_total, text_against = False, 0, 0
+        for index in range(sentence_rows[row], sentence_rows[row + 1]):
+            sentence, total, against = sentences[index], sums[2 * index], sums[2 * index + 1]
+            first, stop, continues = np.int64(sentence[FIRST]), np.int64(sentence[STOP]), np.int64(sentence[CONTINUES])
             text_total, text_against = text_total + total, text_against + against
             if is_plain(total, against):
-                count = add_passage(table, count, first, stop, sentence[CONTINUES], 0)
+                count = add_passage(table, count, first, stop, continues, 0)
                 continue
-            if words.size:
-                _find_rows(first, stop, marks, keys, letters, words, word_weights, places)
-            for token in range(stop if words.size else first, stop):
-                places[token] = weights[token] + 128
-            added, language = count, _undisputed(cells, places[first:stop], costs, states.view(np.int16))
+            added, language = count, _undisputed(cells, places[first:stop], costs, flat(states, np.int16))
             if language == UNREAD:
                 count += _segment(cells, places, costs, sentence, states, trail, table[count:])
             else:
-                count = add_passage(table, count, first, stop, sentence[CONTINUES], language)
+                count = add_passage(table, count, first, stop, continues, language)
             for passage in table[added:count]:
                 _reweigh(cells, places, languages, passage, weights)
                 found, is_doubtful = found | 1 << max(int(passage[LANGUAGE]), 0), True

@@ -17,6 +17,8 @@ from comity.text.tokens import Spellings
 UNREADABLE = -35
 """Words are foreign when their weights sum to this or less. A weight is a log odds, in tenths."""
 _UNLISTED, _NUMBERS = -128, 2**24
+_AHEAD = 96
+"""How many tokens it takes to look up while a slot comes from memory."""
 
 
 class Lexicon:
@@ -71,21 +73,23 @@ class WordIndex:
         weights[places[places >= 0]] = lexicon.weights[places >= 0]
         # A slot's spare byte holds the weight, which saves a second fetch from memory.
         values = np.arange(len(keys)) + _NUMBERS * (weights.astype(np.int64) - _UNLISTED)
-        self._table, self._unknown = new_table(keys, values=values), np.pad(lexicon.unknown, (0, LINK - UNSPACED))
+        self.kernel_arguments = new_table(keys, values=values), np.pad(lexicon.unknown, (0, LINK - UNSPACED))
 
     def look_up(self, words: Spellings) -> tuple[NDArray, NDArray]:
         """Each word's number, which is its place among the scorer's if it is one of them; and its weight."""
         numbers, weights = np.empty(len(words.keys), np.int32), np.empty(len(words.keys), np.int8)
-        _look_up(words.keys, words.marks, self._table, self._unknown, numbers, weights)
+        look_up(words.keys, words.marks, *self.kernel_arguments, numbers, weights)
         return numbers, weights
 
 
 @kernel
-def _look_up(
+def look_up(
     keys: NDArray, marks: NDArray, table: NDArray, unknown: NDArray, numbers: NDArray, weights: NDArray
 ) -> None:
+    for token in range(min(_AHEAD, keys.size)):
+        prefetch(table, home(table, keys[token]))
     for token in range(keys.size):
-        prefetch(table, home(table, keys[np.uint64(min(token + 96, keys.size - 1))]))
+        prefetch(table, home(table, keys[np.uint64(min(token + _AHEAD, keys.size - 1))]))
         value, kind = find(table, keys[token]), np.uint32(marks[token, KIND])
         is_listed, otherwise = (value >= _NUMBERS) & (kind <= UNSPACED), unknown[kind]
         numbers[token] = value & (_NUMBERS - 1)

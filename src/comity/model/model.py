@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +22,7 @@ from comity.model.pipeline import Pipeline, Reading
 from comity.model.rules import Hint, codes
 from comity.model.scorers.base import Scorer
 from comity.model.verdict import Passage, Verdict, Verdicts
-from comity.text.packing import TextColumn, pack_one
+from comity.text.packing import Packed, TextColumn, pack_one
 from comity.text.tokens import Tokeniser
 
 BUNDLED = Path(__file__).with_name("default.comity")
@@ -92,12 +92,17 @@ class Model:
         """
         column = TextColumn(texts)
         scores = np.empty((len(column), len(self.decision.labels)), np.float32)
-        self._read_all(column, threads, lambda rows, reading: np.copyto(scores[rows], reading.scores), language)
+        read = partial(self.pipeline.results, language=_settled(language))
+        _for_each_piece(column, threads, lambda rows, piece: np.copyto(scores[rows], read(piece).scores))
         return scores
 
     def check(self, text: str | None, *, language: Hint = None) -> Verdict:
         """The verdict on one text."""
-        return views.verdict(self.pipeline, self.pipeline.read(pack_one(text), language=language))
+        pipeline, hint = self.pipeline, _settled(language)
+        if isinstance(text, str) and (chain := pipeline.chain(hint)) and (result := chain.one(text)):
+            scores, choice, number = result
+            return Verdict.of(pipeline.decision, scores, choice, pipeline.languages[number].code)
+        return views.verdict(pipeline, pipeline.read(pack_one(text), language=hint))
 
     def check_with_spans(self, text: str | None, *, language: Hint = None) -> tuple[Verdict, list[Span]]:
         """The verdict on one text, and the spans of `explain`: quicker than asking for each."""
@@ -126,14 +131,20 @@ class Model:
         blamed: list[list[Span]] = [[]] * (size * spans)
         worst: list[str | None] = [None] * (size * passages)
 
-        def keep(rows: slice, reading: Reading) -> None:
-            scores[rows], choices[rows], languages[rows] = reading.scores, reading.choices, reading.languages
-            if passages:
-                shares[rows], worst[rows] = views.summarise_passages(self.pipeline, reading)
-            if spans:
-                blamed[rows] = blame.spans(self.pipeline, reading)
+        hint = _settled(language)
 
-        self._read_all(column, threads, keep, language, judge)
+        def work(rows: slice, piece: Packed) -> None:
+            if judge and not (spans or passages):
+                results = self.pipeline.results(piece, language=hint)
+            else:
+                results = reading = self.pipeline.read(piece, judge=judge, language=hint)
+                if passages:
+                    shares[rows], worst[rows] = views.summarise_passages(self.pipeline, reading)
+                if spans:
+                    blamed[rows] = blame.spans(self.pipeline, reading)
+            scores[rows], choices[rows], languages[rows] = results.scores, results.choices, results.languages
+
+        _for_each_piece(column, threads, work)
         return Verdicts(
             decision=self.decision,
             scores=scores,
@@ -184,26 +195,23 @@ class Model:
             raise TypeError(f"Expected one text as a string; got {type(text).__name__}.")
         return self.pipeline.read(pack_one(text), language=language)
 
-    def _read_all(
-        self,
-        column: TextColumn,
-        threads: int | None,
-        keep: Callable[[slice, Reading], None],
-        language: Hint,
-        judge: bool = True,
-    ) -> None:
-        hint = None if language is None else codes(language)
-
-        def work(chunk: range) -> None:
-            row = chunk.start
-            for packed in column.pack(chunk):
-                keep(slice(row, row + packed.count), self.pipeline.read(packed, judge=judge, language=hint))
-                row += packed.count
-
-        thread_map(work, column.chunks, threads)
-
     def _contents(self) -> storage.Contents:
         return formats.contents_of(self.pipeline, self.provenance)
+
+
+def _settled(language: Hint) -> Hint:
+    """An iterator could be read only once."""
+    return None if language is None else codes(language)
+
+
+def _for_each_piece(column: TextColumn, threads: int | None, work: Callable[[slice, Packed], None]) -> None:
+    def work_on(chunk: range) -> None:
+        row = chunk.start
+        for piece in column.pack(chunk):
+            work(slice(row, row + piece.count), piece)
+            row += piece.count
+
+    thread_map(work_on, column.chunks, threads)
 
 
 def _restore(contents: storage.Contents) -> Model:

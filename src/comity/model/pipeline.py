@@ -7,19 +7,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.jit import kernel
 from comity.errors import SettingsError
-from comity.model.decision import NOT_JUDGED, ClassDecision, Decision
+from comity.model.chain import Chain, Results
+from comity.model.decision import NOT_JUDGED, Decision, take_worst
 from comity.model.identifier import MAX_LANGUAGES, ONE_LANGUAGE, Identified, Identifier, entry_costs
 from comity.model.languages import Language
 from comity.model.lexicon import Lexicon
 from comity.model.rules import Hint, Rules, codes
 from comity.model.wordlists import WordList
-from comity.text.joining import number_words
 from comity.text.packing import Packed
 from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD, Passages, sentences
 from comity.text.quotations import without_quotations
 from comity.text.tokens import Tokeniser, Tokens
+
+_MOST_HINTS = 256
 
 
 class Decided(NamedTuple):
@@ -103,15 +104,27 @@ class Pipeline:
             units.table[:, LANGUAGE] = identified.languages
         decided = self.decide(parsed, units.table, are_whole_texts=not self.by_passage)
 
-        scores, choices = np.empty((texts.count, decided.scores.shape[1]), np.float32), np.empty(texts.count, np.int64)
-        _take_worst(units.rows, decided.scores, decided.choices, self._harmless_column, scores, choices)
-        # Harm that is found wins. Failing that, a text with a part unread is not judged.
-        if not identified.is_read.all():
-            is_unjudged = ~(identified.is_read | (self.decision.is_harmful(choices) & self.decision.can_flag))
-            scores[is_unjudged], choices[is_unjudged], identified.languages[is_unjudged] = np.nan, NOT_JUDGED, UNREAD
-        if (missing := texts.missing) is not None:
-            scores[missing], choices[missing], identified.languages[missing] = np.nan, NOT_JUDGED, UNREAD
-        return Reading(texts, parsed, units, decided, scores, choices, identified.languages)
+        results = Results.empty(texts.count, decided.scores.shape[1])
+        results = results._replace(languages=identified.languages, is_read=identified.is_read)
+        take_worst(units.rows, decided.scores, decided.choices, self.decision.worst_by, results.scores, results.choices)
+        self._withhold(results, texts)
+        return Reading(texts, parsed, units, decided, results.scores, results.choices, results.languages)
+
+    def results(self, texts: Packed, *, language: Hint = None) -> Results | Reading:
+        """The scores, choices and languages of `read`, and as a rule no more than those, which is quicker."""
+        if (chain := self.chain(language)) and (results := chain.many(texts)):
+            self._withhold(results, texts)
+            return results
+        return self.read(texts, language=language)
+
+    def chain(self, language: Hint = None) -> Chain | None:
+        """None unless networks read passages, and nothing needs Python between the kernels."""
+        if language is None:
+            return self._chain
+        hint = codes(language)
+        if self._chain and hint not in self._hinted_chains and len(self._hinted_chains) < _MOST_HINTS:
+            self._hinted_chains[hint] = Chain(self.tokeniser, self.languages, self.identifier, self._costs_of(hint))
+        return self._hinted_chains.get(hint)
 
     def by_passages(self, reading: Reading) -> tuple[Passages, Decided]:
         """Each passage's own decision, even for a model that scores texts whole."""
@@ -144,6 +157,15 @@ class Pipeline:
         places[slice(None) if parsed.allowed is None else ~parsed.allowed] = self._blocked.byte_ranges(parsed.tokens)
         return places
 
+    def _withhold(self, results: Results, texts: Packed) -> None:
+        """Harm that is found wins. Failing that, a text with a part unread is not judged."""
+        scores, choices, languages, is_read = results
+        if not is_read.all():
+            is_unjudged = ~(is_read | (self.decision.is_harmful(choices) & self.decision.can_flag))
+            scores[is_unjudged], choices[is_unjudged], languages[is_unjudged] = np.nan, NOT_JUDGED, UNREAD
+        if (missing := texts.missing) is not None:
+            scores[missing], choices[missing], languages[missing] = np.nan, NOT_JUDGED, UNREAD
+
     def _decide_in(self, number: int, parsed: Parsed, table: NDArray, are_whole_texts: bool) -> Decided:
         language = self.languages[number]
         if are_whole_texts and not len(language.scorer.word_keys):
@@ -175,8 +197,9 @@ class Pipeline:
             identified.is_read[:] = True
         for number in range(1, identified.found.bit_length()):
             if identified.found >> number & 1:
-                table = self.languages[number].scorer.word_table
-                numbers[number] = number_words(tokens.words, tokens.rows, table, identified.passages, number)
+                # A whole text is scored in its main language, whatever its passages are in.
+                own = (identified.passages.table, number) if self.by_passage else (Passages.whole(tokens.rows).table, 0)
+                numbers[number] = self.languages[number].scorer.vocabulary.numbers(tokens.words, tokens.rows, *own)
         blocked = _matches(self._blocked, tokens)
         return Parsed(all_tokens, allowed, tokens, blocked, numbers, identified.passages), identified
 
@@ -200,9 +223,15 @@ class Pipeline:
         return _word_list(self.rules.block, self.tokeniser)
 
     @cached_property
-    def _harmless_column(self) -> int:
-        """Or -1 for independent labels."""
-        return (self.decision.harmless_column or 0) if isinstance(self.decision, ClassDecision) else -1
+    def _chain(self) -> Chain | None:
+        needs_python = self.rules.allow or self.rules.block or self.rules.ignore_quotes or self.tokeniser.pattern
+        if needs_python or not self.by_passage:
+            return None
+        return Chain(self.tokeniser, self.languages, self.identifier, self._costs)
+
+    @cached_property
+    def _hinted_chains(self) -> dict[tuple[str, ...], Chain]:
+        return {}
 
 
 @lru_cache(4)  # a server makes a pipeline for each request's thresholds
@@ -212,30 +241,3 @@ def _word_list(entries: tuple[str, ...], tokeniser: Tokeniser) -> WordList | Non
 
 def _matches(words: WordList | None, tokens: Tokens) -> NDArray | None:
     return matched if words and (matched := words.match(tokens)).any() else None
-
-
-@kernel
-def _take_worst(
-    rows: NDArray, scores: NDArray, choices: NDArray, harmless: int, text_scores: NDArray, text_choices: NDArray
-) -> None:
-    """Each independent label's highest score; or, of classes, the scores of the passage least likely to be harmless."""
-    for text in range(text_choices.size):
-        worst, best = text_scores[text], NOT_JUDGED
-        for column in range(worst.size):
-            worst[column] = np.nan
-        for row in range(np.uint64(rows[text]), np.uint64(rows[text + 1])):
-            choice = choices[row]
-            if choice == NOT_JUDGED:
-                continue
-            if harmless < 0 and best != NOT_JUDGED:
-                best |= choice
-                for column in range(worst.size):
-                    worst[column] = max(worst[column], scores[row, column])
-            elif best == NOT_JUDGED or (choice == harmless, scores[row, harmless]) < (
-                best == harmless,
-                worst[harmless],
-            ):
-                best = choice
-                for column in range(worst.size):
-                    worst[column] = scores[row, column]
-        text_choices[text] = best

@@ -34,7 +34,9 @@ _LINE_ENDS = np.array([*map(ord, "\n\v\f\r\x85\u2028\u2029")], np.int32)
 _OTHER_STOPS = np.array([*map(ord, "\u037e։۔܀܁܂߹॥෴།༎။።፧፨᙮។៕᠃᠉᥄᥅᱾᱿‽⁇⁈⁉⸮꓿꘎꘏꛳꛷꡶꡷꣎꣏꤯꧉꩝꩞꩟꯫｡")], np.int32)
 _BLOCK_TAGS = np.array(list(map(int.from_bytes, b"p br li td th tr dd dt h1 h2 h3 h4 h5 h6 hr div".split())))
 _IS_CONSONANT = byte_set("bcdfghjklmnpqrstvwxz")
-_COMMON_BREAKS = np.select([byte_set(".!?"), byte_set("\n"), byte_set('"')], [_FULL_STOP, _LINE_END, _QUOTE]).astype("i1")
+_COMMON_BREAKS = np.select([byte_set(".!?"), byte_set("\n"), byte_set('"')], [_FULL_STOP, _LINE_END, _QUOTE]).astype(
+    "i1"
+)
 
 
 class Passages(NamedTuple):
@@ -63,7 +65,7 @@ class Passages(NamedTuple):
             return self
         table = np.empty((len(self.table) + self.table[-1, STOP] // _STRIDE, 4), np.int32)
         rows = np.empty_like(self.rows)
-        _window(*self, table, rows)
+        window(*self, table, rows)
         return Passages(table[: rows[-1]], rows)
 
     def byte_ranges(self, tokens: Tokens) -> NDArray:
@@ -79,7 +81,7 @@ def sentences(tokens: Tokens) -> Passages:
     """The sentences and lines of texts. A short quotation stays in the sentence that holds it."""
     (data, offsets, _), (marks, _, letters) = tokens.texts, tokens.words
     table, rows = np.empty((len(offsets) + len(tokens.breaks), 4), np.int32), np.empty(len(offsets), np.int64)
-    count = _cut(data, offsets, tokens.breaks, unicode_table(), tokens.rows, marks, letters, table, rows)
+    count = cut(data, offsets, tokens.breaks, unicode_table(), tokens.rows, marks, letters, table, rows)
     return Passages(table[:count], rows)
 
 
@@ -175,7 +177,7 @@ def _is_abbreviation(marks: NDArray, letters: NDArray, token: int) -> bool:
 
 
 @kernel
-def _cut(
+def cut(
     data: NDArray,
     offsets: NDArray,
     breaks: NDArray,
@@ -217,7 +219,9 @@ def _cut(
             is_abbreviated = (byte == ord(".")) & _is_abbreviation(marks, letters, max(token - 1 - has_mark, first))
             if is_abbreviated | (kind != _FULL_STOP) & (not ends_line) & goes_on:
                 continue
-            while token < stop and mark(token, TOKEN_KIND) == EMOJI and mark(token, START) < following and not ends_line:
+            while (
+                token < stop and mark(token, TOKEN_KIND) == EMOJI and mark(token, START) < following and not ends_line
+            ):
                 token += 1
             if (token < stop) & ((token > first + 1) | (mark(first, TOKEN_KIND) != PUNCTUATION)):
                 count = add_passage(table, count, first, token, np.int64(token - first <= leeway), 0)
@@ -234,7 +238,7 @@ def _cut(
 
 
 @kernel
-def _window(source: NDArray, source_rows: NDArray, table: NDArray, rows: NDArray) -> None:
+def window(source: NDArray, source_rows: NDArray, table: NDArray, rows: NDArray) -> None:
     count = rows[0] = 0
     for row in range(1, rows.size):
         for passage in source[source_rows[row - 1] : source_rows[row]]:

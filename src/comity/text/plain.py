@@ -52,7 +52,7 @@ def plain_tokens(
 
     trouble = ~(words | apostrophes | stops | colons | punctuation | gaps) | long | (repeats & repeats << 1)
     trouble |= (cries & letters >> 1) | (colons & slashes >> 1)  # sh!t, and links
-    trouble |= letters << 1 & (among("|", "|") | among(">", ">"))  # spoilers
+    trouble |= words << 1 & (among("|", "|") | among(">", ">"))  # spoilers
     # A number is plain unless it goes on as a word (b4, 1's) or as a longer number (3.14, 12:30, 1,000).
     trouble |= digits & (
         letters << 1 | (letters | apostrophes) >> 1 | (stops | colons | among(",", ",")) >> 1 & (digits >> 2 | -1 << 62)

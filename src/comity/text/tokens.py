@@ -152,32 +152,26 @@ class Tokeniser:
         except re.error as error:
             raise SettingsError(f"The token pattern {self.pattern!r} is not a regular expression: {error}.") from None
 
+    @property
+    def kernel_arguments(self) -> tuple[bool, int, NDArray, NDArray]:
+        return self.keep_accents, self.version, unicode_table(self.version), accented_words()
+
     def __call__(self, texts: Packed) -> Tokens:
-        capacity = len(texts.data) + 1
-        rows = np.empty(len(texts.offsets), np.int64)
-        marks, keys = np.empty((capacity, 4), np.int32), np.empty(capacity, np.uint64)
-        letters = np.empty(_MAX_GROWTH * capacity + PADDING, np.uint8)
-        word, breaks = np.empty(MAX_WORD + MAX_RUN, np.int32), np.empty(capacity, np.int32)
-        count, found = scan(
-            texts.data,
-            texts.offsets,
-            self.keep_accents,
-            self.version,
-            unicode_table(self.version),
-            accented_words(),
-            word,
-            rows,
-            marks,
-            keys,
-            letters,
-            breaks,
-        )
+        _, rows, marks, keys, letters, breaks = buffers = token_buffers(texts.count, len(texts.data) + 1)
+        count, found = scan(texts.data, texts.offsets, *self.kernel_arguments, *buffers)
         if self.pattern:
             return _match(re.compile(self.pattern), texts, breaks[:found])
         return Tokens(texts, rows, Spellings(marks[: count + 1], keys[:count], letters), breaks[:found])
 
     def split(self, text: str) -> list[str]:
         return self(pack_one(text)).words.to_list()
+
+
+def token_buffers(texts: int, size: int) -> tuple[NDArray, ...]:
+    """What the scanner fills, with room for so many texts of fewer than `size` bytes in all."""
+    word, rows = np.empty(MAX_WORD + MAX_RUN, np.int32), np.empty(texts + 1, np.int64)
+    marks, keys = np.empty((size, 4), np.int32), np.empty(size, np.uint64)
+    return word, rows, marks, keys, np.empty(_MAX_GROWTH * size + PADDING, np.uint8), np.empty(size, np.int32)
 
 
 def ranges(starts: NDArray, stops: NDArray) -> tuple[NDArray, NDArray]:

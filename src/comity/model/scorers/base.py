@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.arrays import Arrays
-from comity.compiled.keys import new_table
+from comity.text.joining import Vocabulary
 from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD
 from comity.text.tokens import Tokens
 
@@ -41,8 +41,8 @@ class Scorer(ABC):
         return _NO_WORDS
 
     @cached_property
-    def word_table(self) -> NDArray:
-        return new_table(self.word_keys)
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.of(self.word_keys)
 
     @abstractmethod
     def margins(self, tokens: Tokens) -> NDArray:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.arrays import Arrays, require
+from comity.compiled.arrays import Arrays, aligned, aligned_zeros, require
 from comity.compiled.keys import find_all
 from comity.compiled.lanes import INT_LANES, LANES
 from comity.model.scorers import network_kernels as kernels
@@ -28,7 +28,6 @@ VECTOR_LIMIT, GATE_LIMIT = 127 / 64, 127 / 128
 _UNITS = (64, 64, 2**12, 2**20, 2**12, 2**20, 1, 1)
 _TYPES = (np.int8, np.int8, np.int16, np.int32, np.int16, np.int32, np.float32, np.float32)
 _TOKENS_AT_ONCE = 2000
-_IN_ORDER = np.empty(0, np.int32)
 _EVIDENCE_WORDS = 20_000
 
 
@@ -77,7 +76,7 @@ class NetworkScorer(Scorer):
     def __init__(self, words: Spellings | Callable[[], Spellings], weights: Weights, by_character: bool = True) -> None:
         self._words, self.weights, self.by_character = words, weights, by_character
         self.outputs = len(weights.output_bias)
-        self._scratch_size = kernels.SCRATCH + len(weights.cell_weights) + len(weights.hidden_bias) + LANES
+        self.scratch = kernels.SCRATCH + len(weights.cell_weights) + len(weights.hidden_bias) + LANES
 
     @cached_property
     def words(self) -> Spellings:
@@ -90,31 +89,31 @@ class NetworkScorer(Scorer):
     @property
     def cells(self) -> NDArray:
         """A row of gates and pushes for each known word, in 128ths."""
-        return self._arrays[0].reshape(len(self.word_keys), -1)
+        return self.kernel_arguments[0].reshape(len(self.word_keys), -1)
 
     @cached_property
-    def _arrays(self) -> tuple[Any, ...]:
+    def kernel_arguments(self) -> tuple[Any, ...]:
         """The known words' gates and pushes, the encoder of unknown words, and the head, as the kernel takes them."""
         words, weights = self.words, self.weights
         # A load takes LANES values whatever the width of a row, so spare rows follow the last.
         subwords = np.pad(weights.subword_vectors, ((0, LANES // weights.subword_vectors.shape[1]), (0, 0)))
-        encoder = self.by_character, _aligned(subwords), _paired(weights.cell_weights), weights.cell_bias
-        cells = _aligned(np.empty(len(words.keys) * len(weights.cell_bias), np.int8))
-        scratch = np.empty(self._scratch_size, np.int32)
+        encoder = self.by_character, aligned(subwords), _paired(weights.cell_weights), weights.cell_bias
+        cells = aligned_zeros(len(words.keys) * len(weights.cell_bias), np.int8)
+        scratch = np.empty(self.scratch, np.int32)
         kernels.encode_all(words.marks, words.letters, weights.word_vectors, *encoder, scratch, cells)
         hidden = _paired(weights.hidden_weights), weights.hidden_bias
         return cells, *encoder, *hidden, weights.output_weights.T.flatten(), weights.output_bias
 
     def margins(self, tokens: Tokens) -> NDArray:
         return self.passage_margins(
-            tokens, Passages.whole(tokens.rows).table, find_all(self.word_table, tokens.words.keys)
+            tokens, Passages.whole(tokens.rows).table, find_all(self.vocabulary.table, tokens.words.keys)
         )
 
     def passage_margins(self, tokens: Tokens, passages: NDArray, numbers: NDArray) -> NDArray:
         return self._margins(tokens.words, passages, numbers)
 
     def attribute(self, tokens: Tokens, output: int) -> NDArray:
-        whole, numbers = Passages.whole(tokens.rows).table, find_all(self.word_table, tokens.words.keys)
+        whole, numbers = Passages.whole(tokens.rows).table, find_all(self.vocabulary.table, tokens.words.keys)
         return self.attribute_passages(tokens, whole, numbers, output)
 
     def attribute_passages(self, tokens: Tokens, passages: NDArray, numbers: NDArray, output: int) -> NDArray:
@@ -137,11 +136,13 @@ class NetworkScorer(Scorer):
         margins = self._margins(words, Passages.whole(np.arange(len(numbers) + 1)).table, numbers)
         return Evidence(words.to_list(), margins - np.median(margins, axis=0), "margin of the word alone")
 
-    def _margins(self, words: Spellings, passages: NDArray, numbers: NDArray, chosen: NDArray = _IN_ORDER) -> NDArray:
+    def _margins(
+        self, words: Spellings, passages: NDArray, numbers: NDArray, chosen: NDArray = kernels.IN_ORDER
+    ) -> NDArray:
         """The passages are ranges of `chosen`, which are tokens; by default, of all the tokens in order."""
-        margins, scratch = np.empty((len(passages), self.outputs), np.float32), np.empty(self._scratch_size, np.int32)
+        margins, scratch = np.empty((len(passages), self.outputs), np.float32), np.empty(self.scratch, np.int32)
         numbers = numbers[chosen] if len(chosen) else numbers
-        kernels.score(passages, chosen, numbers, words.marks, words.letters, *self._arrays, scratch, margins)
+        kernels.score(passages, chosen, numbers, words.marks, words.letters, *self.kernel_arguments, scratch, margins)
         return margins
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
@@ -166,16 +167,7 @@ class NetworkScorer(Scorer):
         return cls(words, weights, bool(settings.get("by_character")))
 
 
-def _aligned(array: NDArray) -> NDArray:
-    """A copy that starts on a cache line."""
-    room = np.empty(array.nbytes + 64, np.uint8)
-    start = -room.ctypes.data % 64
-    copy = room[start : start + array.nbytes].view(array.dtype).reshape(array.shape)
-    copy[...] = array
-    return copy
-
-
 def _paired(matrix: NDArray) -> NDArray:
     """A matrix in the order that `add_pair_products` reads: by block of columns, then by pair of rows."""
     rows, columns = matrix.shape
-    return _aligned(matrix.reshape(rows // 2, 2, columns // INT_LANES, INT_LANES).transpose(2, 0, 3, 1)).reshape(-1)
+    return aligned(matrix.reshape(rows // 2, 2, columns // INT_LANES, INT_LANES).transpose(2, 0, 3, 1)).reshape(-1)

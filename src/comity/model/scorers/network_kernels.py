@@ -9,12 +9,14 @@ from numpy.typing import NDArray
 from comity.compiled import lanes
 from comity.compiled.jit import helper, inlined, kernel
 from comity.compiled.lanes import FEW_LANES, INT_LANES, LANES
-from comity.compiled.machine import prefetch, trailing_zeros
+from comity.compiled.machine import flat, prefetch, trailing_zeros
 from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD
 from comity.text.scanner import SPELLING
 
 WIDEST = 2 * LANES
+IN_ORDER = np.empty(0, np.int32)
+"""As the tokens that are `chosen`: all of them."""
 CONTEXT = 6
 """How many tokens on each side are a word's neighbourhood."""
 _DOUBT = 2.0
@@ -71,7 +73,7 @@ def _encode(
     A word's own vector is in the scratch's inputs, unless `first` skips past it.
     """
     rows, width = weights.size // bias.size, vectors.shape[1]
-    skeleton, inputs = scratch[_SKELETON:SCRATCH].view(np.uint8), scratch[SCRATCH:].view(np.int16)
+    skeleton, inputs = flat(scratch[_SKELETON:SCRATCH], np.uint8), flat(scratch[SCRATCH:], np.int16)
     for index in range(count):
         word, buckets = scratch[_UNKNOWN + index], scratch[_BUCKETS + index * MAX_SUBWORDS :]
         start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
@@ -82,7 +84,7 @@ def _encode(
             prefetch(vectors, bucket * width)
 
     totals, pieces = scratch[_TOTALS:_STATE], inputs[rows - width : rows]
-    sums = totals.view(np.int16)
+    sums = flat(totals, np.int16)
     for index in range(count):
         found = scratch[_COUNTS + index]
         for column in range(0, width, FEW_LANES):
@@ -110,7 +112,7 @@ def encode_all(
     scratch: NDArray,
     cells: NDArray,
 ) -> None:
-    inputs = scratch[SCRATCH:].view(np.int16)
+    inputs = flat(scratch[SCRATCH:], np.int16)
     for word in range(len(own)):
         for column in range(own.shape[1]):
             inputs[column] = 4 * own[word, column]
@@ -152,8 +154,8 @@ def _recur(
 
     The loop makes no call, or the state could not stay in registers.
     """
-    states, latest = scratch[_STATE:_PEAKS].view(np.int16), scratch[_LATEST_PEAKS:_BUCKETS].view(np.int16)
-    fresh, size, last, unknown = scratch[_CELLS:_TOTALS].view(np.int8), 2 * channels, numbers.size - 1, used
+    states, latest = flat(scratch[_STATE:_PEAKS], np.int16), flat(scratch[_LATEST_PEAKS:_BUCKETS], np.int16)
+    fresh, size, last, unknown = flat(scratch[_CELLS:_TOTALS], np.int8), 2 * channels, numbers.size - 1, used
     for column in range(0, channels, LANES):
         state, peak, unknown = lanes.load(states, column), lanes.load(latest, column), used
         for token in range(start, stop):
@@ -195,8 +197,8 @@ def score(
     # Vectors that straddle cache lines cost twice as much to store.
     scratch = scratch[-np.int64(scratch.ctypes.data) % 64 // 4 :]
     word_size = cell_weights.size // cell_bias.size - vectors.shape[1]
-    states, peaks = scratch[_STATE:_PEAKS].view(np.int16), scratch[_PEAKS:_LATEST_PEAKS].view(np.int16)
-    latest, fresh = scratch[_LATEST_PEAKS:_BUCKETS].view(np.int16), scratch[_CELLS:_TOTALS].view(np.int8)
+    states, peaks = flat(scratch[_STATE:_PEAKS], np.int16), flat(scratch[_PEAKS:_LATEST_PEAKS], np.int16)
+    latest, fresh = flat(scratch[_LATEST_PEAKS:_BUCKETS], np.int16), flat(scratch[_CELLS:_TOTALS], np.int8)
     hidden = scratch[SCRATCH : SCRATCH + hidden_bias.size]
     # Tokens up to `done` have been read, and unknown words up to `encoded` are ready. No passage before `reach` is
     # unread, and none is left out, so no word is encoded in vain.
