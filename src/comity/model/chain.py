@@ -30,7 +30,7 @@ from comity.text.scanner import scan
 from comity.text.tokens import Tokeniser, token_buffers
 
 LONGEST_TEXT = 2**16
-"""In bytes. Shorter texts are read in groups of up to this size."""
+"""In bytes."""
 _MOST_TEXTS = 1024
 _ROOM = LONGEST_TEXT + _MOST_TEXTS + REACH
 """No group has more tokens, breaks or passages."""

@@ -304,8 +304,10 @@ class GradedDecision(LabelDecision):
             return "unknown"
         if not choice & self._flagging_bits:
             return "neither"
-        passed = (verdict for label, verdict in self.verdicts if choice >> self.labels.index(label) & 1)
-        return next(passed, self.verdicts[-1][1])
+        for label, verdict in self.verdicts:
+            if choice >> self.labels.index(label) & 1:
+                return verdict
+        return self.verdicts[-1][1]
 
     def explained(self, scores: NDArray, choice: int) -> int:
         main = self.column(self.main_label)

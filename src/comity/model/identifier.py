@@ -15,7 +15,7 @@ from comity.compiled import lanes
 from comity.compiled.arrays import Arrays, aligned, require
 from comity.compiled.jit import helper, inlined, kernel
 from comity.compiled.keys import combine, find, home, key_of, new_table
-from comity.compiled.lanes import LANES
+from comity.compiled.lanes import FEW_LANES, LANES
 from comity.compiled.machine import flat, prefetch
 from comity.model.lexicon import UNREADABLE
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD, Passages, add_passage
@@ -165,20 +165,24 @@ def _find_rows(
 @helper
 def _undisputed(cells: NDArray, places: NDArray, costs: NDArray, sums: NDArray) -> int:
     """The language of a whole sentence, if no stretch of it is enough in favour of another; or else UNREAD."""
-    count, total = costs.size - 3, lanes.zeros()
-    for place in places:
-        total = lanes.add_saturating(total, lanes.load(cells, place))
-    lanes.store(sums, 0, total)
-    leader = 0
+    count, leader, other_peak = costs.size - 3, 0, 0
+    for column in range(0, count, FEW_LANES):
+        total = lanes.few_zeros()
+        for place in places:
+            total = lanes.add_saturating(total, lanes.load_few(cells, place + column))
+        lanes.store(sums, column, total)
+    most = -_NEVER
     for language in range(count):
-        leader = language if sums[language] - costs[language] > sums[leader] - costs[leader] else leader
-    run, peak, other_run, other_peak = lanes.zeros(), lanes.zeros(), 0, 0
-    for place in places:
-        own = np.int64(cells[place + leader])
-        run = lanes.maximum(lanes.add_saturating(lanes.add_saturating(run, lanes.load(cells, place)), -own), 0)
-        peak, other_run = lanes.maximum(peak, run), max(other_run - own, 0)
-        other_peak = max(other_peak, other_run)
-    lanes.store(sums, 0, peak)
+        lead = sums[language] - costs[language]
+        leader, most = language if lead > most else leader, max(lead, most)
+    for column in range(0, count, FEW_LANES):
+        run, peak, other_run = lanes.few_zeros(), lanes.few_zeros(), 0
+        for place in places:
+            own, rivals = np.int64(cells[np.uint64(place + leader)]), lanes.load_few(cells, place + column)
+            run = lanes.maximum(lanes.add_saturating(lanes.add_saturating(run, rivals), -own), 0)
+            peak, other_run = lanes.maximum(peak, run), max(other_run - own, 0)
+            other_peak = max(other_peak, other_run)
+        lanes.store(sums, column, peak)
     is_disputed = other_peak > costs[count] - costs[leader]
     for language in range(count):
         is_disputed |= sums[language] > costs[count + 1] + costs[language] - costs[leader]
@@ -226,8 +230,8 @@ def _reweigh(cells: NDArray, places: NDArray, languages: int, passage: NDArray, 
         for place in places[passage[FIRST] : passage[STOP]]:
             total += cells[place + language]
         nearest, most = (language, total) if total > most else (nearest, most)
-    for token in range(passage[FIRST], passage[STOP]):
-        weights[token] = cells[places[token] + nearest]
+    for token in range(np.uint64(passage[FIRST]), np.uint64(passage[STOP])):
+        weights[token] = cells[np.uint64(places[token] + nearest)]
 
 
 @inlined

@@ -30,8 +30,9 @@ class Verdict(_VerdictFields):
 
     @classmethod
     def of(cls, decision: Decision, scores: list[float], choice: int, language: str | None) -> Self:
-        named = dict(zip(decision.labels, scores, strict=True))
-        verdict = cls(named, decision.prediction(choice), decision.flag(choice), choice != NOT_JUDGED)
+        # This is a third of the time that `check` takes, so it spares itself `strict` and the class's own `__new__`.
+        named = dict(zip(decision.labels, scores))  # noqa: B905
+        verdict = tuple.__new__(cls, (named, decision.prediction(choice), decision.flag(choice), choice != NOT_JUDGED))
         verdict.language = language
         return verdict
 

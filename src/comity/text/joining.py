@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.jit import inlined, kernel
+from comity.compiled.jit import helper, inlined, kernel
 from comity.compiled.keys import find, home, key_of, new_table
-from comity.compiled.machine import leading_zeros, prefetch
+from comity.compiled.machine import first_bits, leading_zeros, prefetch
 from comity.text.corpus import Corpus
 from comity.text.passages import FIRST, LANGUAGE, STOP, Passages
 from comity.text.scanner import KIND, SPELLING, UNSPACED
@@ -56,29 +56,24 @@ def joined(corpus: Corpus, vocabulary: Spellings) -> Corpus:
 
 
 @inlined
-def _longest_word(
-    marks: NDArray, keys: NDArray, letters: NDArray, table: NDArray, sieve: NDArray, first: int, stop: int
-) -> tuple[int, int]:
-    """Its number, and how many tokens it has."""
+def _key(marks: NDArray, letters: NDArray, first: int, length: int) -> int:
+    start, end = marks[np.uint64(first), SPELLING], marks[np.uint64(first + length), SPELLING]
+    return key_of(letters, np.int64(start), np.int64(end))
 
-    def key(length: int) -> int:
-        start, end = marks[np.uint64(first), SPELLING], marks[np.uint64(first + length), SPELLING]
-        return key_of(letters, np.int64(start), np.int64(end))
 
-    likely, length = 0, 0
-    while length < min(LONGEST_WORD if sieve.size else 0, stop - first):
-        if marks[np.uint64(first + length), KIND] != UNSPACED:
+@helper
+def _likely_lengths(marks: NDArray, letters: NDArray, table: NDArray, sieve: NDArray, first: int) -> int:
+    """A bit for each length that a word of several characters may have here. The longest one's slot is fetched."""
+    likely, longest = 0, np.uint64(0)
+    for length in range(2, LONGEST_WORD + 1):
+        if first + length >= len(marks) or marks[np.uint64(first + length - 1), KIND] != UNSPACED:
             break
-        length += 1
-        if length > 1:
-            bit = np.int64(key(length) & _SIEVE_BITS)
-            likely |= (sieve[np.uint64(bit >> 3)] >> (bit & 7) & 1) << length
-    while likely:
-        length = 63 - leading_zeros(likely)
-        number, likely = find(table, key(length)), likely ^ 1 << length
-        if number >= 0:
-            return number, length
-    return find(table, keys[np.uint64(first)]), 1
+        key = _key(marks, letters, first, length)
+        bit = np.int64(key & _SIEVE_BITS)
+        passes = sieve[np.uint64(bit >> 3)] >> (bit & 7) & 1
+        likely, longest = likely | passes << length, key if passes else longest
+    prefetch(table, home(table, longest))
+    return likely
 
 
 @kernel
@@ -93,14 +88,19 @@ def number_passages(
     language: int,
     numbers: NDArray,
 ) -> None:
-    for passage in passages:
-        for token in range(passage[FIRST], passage[STOP] if passage[LANGUAGE] == language else 0):
-            prefetch(table, home(table, keys[np.uint64(token)]))
+    def lengths(token: int) -> int:
+        is_character = marks[np.uint64(token), KIND] == UNSPACED and sieve.size > 0
+        return _likely_lengths(marks, letters, table, sieve, token) if is_character else 0
+
     row = done = 0
     for passage in passages:
         first, stop = np.int64(passage[FIRST]), np.int64(passage[STOP])
         if passage[LANGUAGE] != language or first == stop:
             continue
+        # Each word's start waits for the one before, so all that need not wait is done first.
+        for token in range(first, stop):
+            prefetch(table, home(table, keys[np.uint64(token)]))
+            numbers[np.uint64(token)] = lengths(token)
         while rows[np.uint64(row + 1)] <= first:
             row += 1
         # A word may have begun in the passage before, and may end in the next.
@@ -108,7 +108,12 @@ def number_passages(
         while start > max(done, rows[row]) and marks[np.uint64(start - 1), KIND] == UNSPACED:
             start -= 1
         while start < stop:
-            number, length = _longest_word(marks, keys, letters, table, sieve, start, end)
-            for offset in range(LONGEST_WORD):
-                numbers[np.uint64(min(max(start + offset, first), stop - 1))] = number
+            likely, number = np.int64(numbers[np.uint64(start)]) if start >= first else lengths(start), -1
+            likely, length = likely & first_bits(end - start + 1) | 2, 1
+            while likely and number < 0:
+                length = 63 - leading_zeros(likely)
+                number = find(table, _key(marks, letters, start, length) if length > 1 else keys[np.uint64(start)])
+                likely ^= 1 << length
             done, start = start, start + length
+            for token in range(max(done, first), min(start, stop)):
+                numbers[np.uint64(token)] = number
