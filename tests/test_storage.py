@@ -104,6 +104,7 @@ def test_fuzzing_with_bounds_checks(tmp_path_factory):
     chosen = [
         "tests/test_tokeniser.py",
         "tests/test_passages.py",
+        "tests/test_chain.py",
         "tests/test_network.py::test_the_scorer_reads_passages_as_the_trainer_does",
         "tests/test_pipeline.py::test_languages_are_those_of_a_plain_search",
         "tests/test_pipeline.py::test_every_view_of_any_text_agrees",

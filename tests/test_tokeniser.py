@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from comity.text.packing import Packed, TextColumn, character_offsets, pack_one
@@ -28,6 +28,7 @@ FRAGMENTS = [
         "x" * 15,
     ],
     *["é", "\u0301", "\u200b", "\u200d", "о", "你", "ก", "ั", "🇺", "👍", "🏿", "ß", "ﬃ", "\ud83d", "\0", "…", "’"],
+    *["año", "sık", "ééè", "İ", "Жж", "дурак", "कि", "한", "ع", "َ", "<h1>", "5||5||"],
 ]
 tricky = st.lists(st.sampled_from(FRAGMENTS), max_size=25).map("".join)
 any_text = st.one_of(tricky, st.text(st.characters(exclude_categories=[]), max_size=60))
@@ -47,6 +48,7 @@ any_text = st.one_of(tricky, st.text(st.characters(exclude_categories=[]), max_s
         ("ok👍🏿👍 ❤️ 👨‍👩‍👧", "ok 👍🏿 👍 ❤ 👨‍👩‍👧"),
         ("a<br>b <idiot>", "a b idiot"),
         ("<li>one</li><li>t<i>w</i>o</li>", "one two"),
+        ("<DIV><h1>one</h1>two</div>three<div/>four <h7> <dive>", "one two three four h7 dive"),
         ("你好。สวัสดี", "你 好 . ส วั ส ดี"),
         ("Straße नमस्ते مرحبا 안녕", "strasse नमस्ते مرحبا 안녕"),
         ("año ano sık sik imbécil", "año ano sık sik imbecil"),
@@ -93,6 +95,7 @@ def test_a_lone_pair_of_bars_parts_words_and_version_1_keeps_its_rules():
     assert split("if ready||waiting") == ["if", "ready", "waiting"]
     assert Tokeniser(version=1).split("id||io||t") == ["id", "io", "t"]
     assert Tokeniser(version=1).split("one<li>two") == ["onetwo"]
+    assert Tokeniser(version=1).split("<div><h1>") == ["div", "h1"]
 
 
 def test_symbols_for_letters():
@@ -139,11 +142,12 @@ def test_tokens_are_ordered_ranges_of_the_text(text):
     assert (Spellings.of(words).keys == tokens.words.keys).all()
 
 
-@given(tricky)
-def test_the_short_cut_gives_the_general_tokens(text):
+@given(tricky, st.sampled_from([Tokeniser(), Tokeniser(version=1), Tokeniser(keep_accents=True)]))
+@example("5||5||", Tokeniser())
+def test_the_short_cut_gives_the_general_tokens(text, tokeniser):
     data = pack_one(text).data[:79]  # too near the buffer's end for the short cut
     offsets, padded = np.array([0, len(data)]), np.frombuffer(data.tobytes() + b"z" * 100, np.uint8)
-    general, quick = Tokeniser()(Packed(data, offsets)), Tokeniser()(Packed(padded, offsets))
+    general, quick = tokeniser(Packed(data, offsets)), tokeniser(Packed(padded, offsets))
     assert quick.words.to_list() == general.words.to_list()
     assert (quick.byte_ranges == general.byte_ranges).all()
     assert (quick.words.kinds == general.words.kinds).all()

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help answers at once."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -62,6 +64,7 @@ def _root(
 def main() -> None:
     # As an exit, not a death, so that scratch files are removed.
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    atexit.register(gc.freeze)  # or Python's last collections take a tenth of a short command's time
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="comity")

@@ -5,7 +5,6 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.np.arrayobj import populate_array
 
 from comity.compiled.jit import inlined, primitive
 
@@ -28,6 +27,18 @@ def address(context: Any, builder: Any, signature: Any, arguments: Any, pointee:
     return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
 
 
+def array_at(context: Any, builder: Any, kind: Any, pointer: Any, shape: list[Any]) -> Any:
+    """A contiguous array over memory that another owns."""
+    from numba.np.arrayobj import populate_array  # slow to import, and cached code does without
+
+    array, pointee = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+    strides = [I64(context.get_abi_sizeof(pointee))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.bitcast(pointer, pointee.as_pointer())
+    return populate_array(array, data, shape, strides, strides[-1], meminfo=None)._getvalue()
+
+
 def splat(builder: Any, value: Any, count: int) -> Any:
     """A vector that holds `value` in every lane."""
     vector = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, I32(0))
@@ -41,10 +52,8 @@ def flat(typing: Any, array: Any, dtype: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         source = context.make_array(array)(context, builder, arguments[0])
-        view, size = context.make_array(result)(context, builder), I64(result.dtype.bitwidth // 8)
-        length = builder.udiv(builder.mul(source.nitems, I64(array.dtype.bitwidth // 8)), size)
-        data = builder.bitcast(source.data, view.data.type)
-        return populate_array(view, data, [length], [size], size, meminfo=None)._getvalue()
+        length = builder.udiv(builder.mul(source.nitems, I64(array.dtype.bitwidth)), I64(result.dtype.bitwidth))
+        return array_at(context, builder, result, source.data, [length])
 
     return (result(array, dtype), build) if array.layout == "C" else None
 

@@ -8,10 +8,9 @@ import numba
 import numpy as np
 from numba import types
 from numba.extending import NativeValue, models, register_model, unbox
-from numba.np.arrayobj import populate_array
 
 from comity.compiled.jit import primitive
-from comity.compiled.machine import I64
+from comity.compiled.machine import I8, I64, array_at
 
 
 class Pinned:
@@ -104,12 +103,8 @@ def row_of(typing: Any, pinned: Any, number: Any) -> Any:
                 return context.make_tuple(builder, kind, [value(part) for part in kind])
             if not isinstance(kind, types.Array):
                 return context.cast(builder, next(words), types.int64, kind)
-            array = context.make_array(kind)(context, builder)
-            data, shape = builder.inttoptr(next(words), array.data.type), [next(words) for _ in range(kind.ndim)]
-            strides = [I64(context.get_abi_sizeof(context.get_data_type(kind.dtype)))]
-            for length in shape[:0:-1]:
-                strides.insert(0, builder.mul(strides[0], length))
-            return populate_array(array, data, shape, strides, strides[-1], meminfo=None)._getvalue()
+            pointer = builder.inttoptr(next(words), I8.as_pointer())
+            return array_at(context, builder, kind, pointer, [next(words) for _ in range(kind.ndim)])
 
         return value(pinned.row)
 

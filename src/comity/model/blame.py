@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from comity.compiled.jit import kernel
 from comity.model.decision import NOT_JUDGED, ClassDecision
-from comity.model.explanation import Explanation, Span
+from comity.model.explanation import Explanation, Span, spans_of
 from comity.model.pipeline import Parsed, Pipeline, Reading
 from comity.text.packing import character_offsets
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD
@@ -33,11 +33,11 @@ def explain(pipeline: Pipeline, reading: Reading, text: str, label: Any = None) 
     margins = sign * decided.margins[~np.isnan(decided.margins[:, 0]), output]
     margin = float(margins.max()) if len(margins) and choice != NOT_JUDGED else float("nan")
     blamed = _blamed(pipeline, reading, weights, is_guilty, column if label is not None else None)
-    starts, ends = character_offsets(text, parsed.all_tokens.byte_ranges).T.tolist()
+    starts, ends = character_offsets(text, parsed.all_tokens.byte_ranges).T
     return Explanation(
         text=text,
         label=decision.labels[column],
-        words=list(map(Span, starts, ends, _with_allowed(parsed, weights).tolist())),
+        words=spans_of(starts, ends, _with_allowed(parsed, weights)),
         spans=_merged(pipeline, reading, weights, blamed)[0],
         margin=margin,
         base=margin - float(weights.sum()),
@@ -80,7 +80,8 @@ def _weights(pipeline: Pipeline, reading: Reading, columns: dict[int, int], sent
         if len(own := sentences[(wanted == column) & (sentences[:, LANGUAGE] == number)]):
             language = pipeline.languages[number]
             output, sign = language.calibration.output_for(column)
-            weights += sign * language.scorer.attribute_passages(tokens, own, numbers[number], output)
+            pushes = language.scorer.attribute_passages(tokens, own, numbers[number], output)
+            (np.add if sign > 0 else np.subtract)(weights, pushes, out=weights)
     return weights
 
 
@@ -155,7 +156,7 @@ def _merged(pipeline: Pipeline, reading: Reading, weights: NDArray, blamed: NDAr
         np.ascontiguousarray(pipeline.byte_ranges(parsed)),
     )
     count = _merge(data, offsets, parsed.all_tokens.rows, places, weights, blamed, starts, ends, sums, bounds)
-    merged = list(map(Span, starts[:count].tolist(), ends[:count].tolist(), sums[:count].tolist()))
+    merged = spans_of(starts[:count], ends[:count], sums[:count])
     return [merged[first:stop] for first, stop in pairwise(bounds.tolist())]
 
 

@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 
 from comity.compiled.jit import call, kernel
 from comity.compiled.pinned import Pinned, entry, row_of
-from comity.model import identifier as identifying
 from comity.model.calibration import calibrate
 from comity.model.decision import choose, take_worst
-from comity.model.identifier import Identifier, identify
+from comity.model.identifier import Identifier, identify, new_scratch
 from comity.model.languages import Language
 from comity.model.lexicon import look_up
 from comity.model.scorers.network import NetworkScorer
@@ -27,7 +26,7 @@ from comity.text.packing import Packed
 from comity.text.passages import LANGUAGE, cut, window
 from comity.text.plain import REACH
 from comity.text.scanner import scan
-from comity.text.tokens import Tokeniser, token_buffers
+from comity.text.tokens import TOKENISER_VERSION, Tokeniser, token_buffers
 
 LONGEST_TEXT = 2**16
 """In bytes."""
@@ -59,7 +58,7 @@ class _Desk:
             return np.empty((_ROOM, 4), np.int32), np.empty(_MOST_TEXTS + 1, np.int64)
 
         words = np.empty(_ROOM, np.int32), np.empty(_ROOM, np.int8)
-        scratches = identifying.new_scratch(_ROOM, _ROOM), np.empty(scratch, np.int32)
+        scratches = new_scratch(_ROOM, _ROOM), np.empty(scratch, np.int32)
         decided = np.empty((_ROOM, outputs), np.float32), *Results.empty(_ROOM, columns)[:2]
         self.buffers = Pinned(
             (token_buffers(_MOST_TEXTS, _ROOM), words, passages(), passages(), passages(), scratches, decided)
@@ -86,7 +85,7 @@ class Chain:
         self._sizes = first.scorer.outputs, first.calibration.columns, max(_network(own).scratch for own in languages)
         self._idle = _IDLE[self._sizes]
         identifying = *identifier.kernel_arguments, costs
-        steps = tokeniser.kernel_arguments, unicode_table(), first.index.kernel_arguments, identifying
+        steps = tokeniser.kernel_arguments, unicode_table(TOKENISER_VERSION), first.index.kernel_arguments, identifying
         self._steps = Pinned((*steps, first.decision.worst_by))
         # The first language's words are numbered by its index. The others are made ready as they are met.
         self._readers, self._ready = (

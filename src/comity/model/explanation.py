@@ -3,7 +3,12 @@
 import html
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from comity.compiled.garbage import collector_paused
 
 
 class Span(NamedTuple):
@@ -12,6 +17,12 @@ class Span(NamedTuple):
     start: int
     end: int
     weight: float
+
+
+def spans_of(starts: NDArray, ends: NDArray, weights: NDArray) -> list[Span]:
+    """A long text has millions, so no list is made on the way and no Python code runs for each."""
+    with collector_paused():
+        return list(map(tuple.__new__, repeat(Span), zip(starts.data, ends.data, weights.data, strict=True)))
 
 
 @dataclass(frozen=True)

@@ -225,7 +225,7 @@ class Pipeline:
     @cached_property
     def _chain(self) -> Chain | None:
         needs_python = self.rules.allow or self.rules.block or self.rules.ignore_quotes or self.tokeniser.pattern
-        if needs_python or not self.by_passage:
+        if needs_python or not self.by_passage or any(own.scorer.kind != "network" for own in self.languages):
             return None
         return Chain(self.tokeniser, self.languages, self.identifier, self._costs)
 

@@ -142,7 +142,7 @@ class Verdicts:
         ]
         if self.spans is not None:
             span = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
-            columns.append(("spans", pa.array([list(map(tuple, own)) for own in self.spans], pa.list_(span))))
+            columns.append(("spans", pa.array(self.spans, pa.list_(span))))
         if self.flagged_shares is not None:
             columns.append(("flagged_share", pa.array(self.flagged_shares, mask=missing)))
             columns.append(("worst_passage", pa.array(self.worst_passages, pa.string())))

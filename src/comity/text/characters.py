@@ -31,7 +31,7 @@ _BLANK = ord(" ")
 
 
 @functools.cache
-def unicode_table(version: int = 2) -> NDArray:
+def unicode_table(version: int) -> NDArray:
     """Version 2 also evens out the spelling of Arabic, Hindi, Russian and Chinese."""
     with np.load(TABLES) as tables:
         table = np.ascontiguousarray(tables["columns"].T)

@@ -11,7 +11,7 @@ from comity.compiled.machine import bit_count
 from comity.text.characters import SPACE, byte_at, byte_set, class_of, folded, is_digit, is_letter, read, unicode_table
 from comity.text.scanner import EMOJI, END, PUNCTUATION, SPELLING, START
 from comity.text.scanner import KIND as TOKEN_KIND
-from comity.text.tokens import Tokens, ranges
+from comity.text.tokens import TOKENISER_VERSION, Tokens, ranges
 
 # The columns of `Passages.table`. FIRST and STOP number tokens. A passage that CONTINUES is read with what came
 # before it still in mind. LANGUAGE is a position among a model's languages, or UNREAD.
@@ -72,7 +72,13 @@ class Passages(NamedTuple):
         """Each one's start and end in `tokens.texts.data`, with the brackets and marks that cling to it."""
         places = np.empty((len(self.table), 2), np.int64)
         _locate(
-            tokens.texts.data, tokens.texts.offsets, unicode_table(), tokens.rows, tokens.words.marks, *self, places
+            tokens.texts.data,
+            tokens.texts.offsets,
+            unicode_table(TOKENISER_VERSION),
+            tokens.rows,
+            tokens.words.marks,
+            *self,
+            places,
         )
         return places
 
@@ -81,7 +87,9 @@ def sentences(tokens: Tokens) -> Passages:
     """The sentences and lines of texts. A short quotation stays in the sentence that holds it."""
     (data, offsets, _), (marks, _, letters) = tokens.texts, tokens.words
     table, rows = np.empty((len(offsets) + len(tokens.breaks), 4), np.int32), np.empty(len(offsets), np.int64)
-    count = cut(data, offsets, tokens.breaks, unicode_table(), tokens.rows, marks, letters, table, rows)
+    count = cut(
+        data, offsets, tokens.breaks, unicode_table(TOKENISER_VERSION), tokens.rows, marks, letters, table, rows
+    )
     return Passages(table[:count], rows)
 
 

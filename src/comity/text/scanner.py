@@ -181,7 +181,7 @@ def _join_spaced_letters(
     kept = token = first
     while token < count:
         run = _spaced_run(data, marks, letters, token, count, version)
-        keys[kept] = key_of(letters, marks[token, SPELLING], marks[token + run, SPELLING])
+        keys[kept] = key_of(letters, np.int64(marks[token, SPELLING]), np.int64(marks[token + run, SPELLING]))
         marks[kept, START], marks[kept, END] = marks[token, START], marks[token + run - 1, END]
         marks[kept, SPELLING], marks[kept, KIND] = marks[token, SPELLING], marks[token, KIND]
         kept, token = kept + 1, token + run

@@ -200,4 +200,4 @@ def _match(pattern: re.Pattern[str], texts: Packed, breaks: NDArray) -> Tokens:
 @kernel
 def _fill_keys(marks: NDArray, keys: NDArray, letters: NDArray) -> None:
     for index in range(keys.size):
-        keys[index] = key_of(letters, marks[index, SPELLING], marks[index + 1, SPELLING])
+        keys[index] = key_of(letters, np.int64(marks[index, SPELLING]), np.int64(marks[index + 1, SPELLING]))

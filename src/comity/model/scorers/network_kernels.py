@@ -76,7 +76,7 @@ def _encode(
     skeleton, inputs = flat(scratch[_SKELETON:SCRATCH], np.uint8), flat(scratch[SCRATCH:], np.int16)
     for index in range(count):
         word, buckets = scratch[_UNKNOWN + index], scratch[_BUCKETS + index * MAX_SUBWORDS :]
-        start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
+        start, end = np.int64(marks[word, SPELLING]), np.int64(marks[word + 1, SPELLING])
         found = scratch[_COUNTS + index] = subwords(
             letters, start, end, len(vectors) - LANES // width, by_character, skeleton, buckets
         )
@@ -229,7 +229,9 @@ def score(
                 lanes.store(latest, column, lanes.zeros())
             while done < end:
                 if encoded <= done:
-                    count, encoded = _list_unknown(numbers, chosen, done, passages[reach - 1, STOP], known, scratch)
+                    count, encoded = _list_unknown(
+                        numbers, chosen, done, np.int64(passages[reach - 1, STOP]), known, scratch
+                    )
                     used = 0
                     _encode(
                         count, word_size, marks, letters, by_character, vectors, cell_weights, cell_bias, scratch, fresh
