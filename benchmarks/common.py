@@ -71,11 +71,11 @@ def cleaned(text: str) -> str:
     return " ".join(re.findall(r"[\u4e00-\u9fff]|[\w']+|[\U0001f300-\U0001faff]", text.lower()))
 
 
-def train_fasttext(texts, labels, **options):
+def train_fasttext(texts, labels, prepare=cleaned, **options):
     import fasttext
 
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
-        file.writelines(f"__label__{label} {cleaned(text)}\n" for text, label in zip(texts, labels, strict=True))
+        file.writelines(f"__label__{label} {prepare(text)}\n" for text, label in zip(texts, labels, strict=True))
         file.flush()
         # With fewer than ten threads this release leaves part of its matrix uninitialised.
         return fasttext.train_supervised(file.name, wordNgrams=2, dim=16, thread=12, verbose=0, **options)

@@ -1,20 +1,21 @@
 """Scoring speed: `python -m benchmarks.scoring [SECTION...]`."""
 
+import os
 import random
 import sys
 import tempfile
 from pathlib import Path
 
+import pandas as pd
 from profanity_check import predict_prob
 
 import comity
-from benchmarks.common import COMITY, cleaned, davidson, main, process, race, read, show, train_fasttext
+from benchmarks.common import COMITY, DATA, cleaned, davidson, main, process, race, read, show, train_fasttext
 
 
 def _inputs():
     """Texts, and labels to train that input's fastText model on."""
     tweets, pages, rng = davidson(), read("train/wikipedia").query("split != 'train'"), random.Random(0)
-    german, chinese = read("languages/german"), read("languages/chinese").head(15_000)
     chat, faces = read("unlabelled/reddit").text.head(20_000), "😂🔥👍🏽❤️😭🙏💀🎉"
     nonsense = [
         " ".join("".join(rng.choices("aeioubcdfgklmnprst", k=rng.randint(4, 9))) for _ in range(15))
@@ -31,8 +32,6 @@ def _inputs():
             [" ".join(word + rng.choice(faces) * (rng.random() < 0.3) for word in text.split()) for text in chat],
             [0, 1] * 10_000,
         ),
-        "German": (german.text.tolist(), german.coarse),
-        "Chinese": (chinese.TEXT.tolist(), chinese.label),
         "unknown words": (nonsense, [0, 1] * 5000),
     }
 
@@ -40,18 +39,15 @@ def _inputs():
 def batches():
     model, rows = comity.load(), []
     for name, (texts, labels) in _inputs().items():
-        fasttext, clean, many = (
-            train_fasttext(texts, labels),
-            list(map(cleaned, texts)),
-            texts * (300_000 // len(texts) + 1),
-        )
+        fasttext, clean = train_fasttext(texts, labels), list(map(cleaned, texts))
+        many = texts * (30_000_000 // sum(map(len, texts)) + 1)
         ours, fast, one, two = race(
             lambda: model.score(texts, threads=1),
             lambda: fasttext.predict(clean),
             lambda: model.score(many, threads=1),
             lambda: model.score(many, threads=2),
         )
-        [profanity] = race(lambda: predict_prob(texts), rounds=3)
+        [profanity] = race(lambda: predict_prob(texts), rounds=2)
         rows.append(
             {
                 "input": name,
@@ -64,6 +60,25 @@ def batches():
     show("The bundled model, one thread, from a list of raw strings", rows)
 
 
+def _native_rows(code):
+    folder = DATA / "multilingual" / "train" / code
+    rows = pd.concat(read(f"multilingual/train/{code}/{path.name.split('.')[0]}") for path in sorted(folder.iterdir()))
+    rows = rows.dropna(subset="text").sample(frac=1, random_state=0).head(10_000)
+    return rows.text.astype(str).tolist(), (rows.toxic > 0.5).tolist()
+
+
+def languages():
+    model, rows = comity.load(), []
+    for code in model.languages[1:]:
+        texts, labels = _native_rows(code)
+        # `cleaned` would cut Hindi at each vowel sign. Chinese stays unsegmented, which spares fastText most work.
+        prepare = (lambda text: " ".join(text.lower().split())) if code in ("hi", "zh") else cleaned
+        fasttext, clean = train_fasttext(texts, labels, prepare=prepare), list(map(prepare, texts))
+        ours, fast = race(lambda: model.score(texts, threads=1), lambda: fasttext.predict(clean))
+        rows.append({"language": code, "texts a second": len(texts) / ours, "× fastText": fast / ours})
+    show("Other languages, one thread, beside fastText trained on each", rows)
+
+
 def sizes():
     model, tweets, rows = comity.load(), davidson(), []
     texts, fasttext = tweets.text.tolist(), train_fasttext(tweets.text, tweets.label)
@@ -72,9 +87,10 @@ def sizes():
         raw, ready = (
             [(pool * (size // len(pool) + 1))[call * size :][:size] for call in range(calls)] for pool in (texts, clean)
         )
-        score = (lambda batch: model.check(batch[0])) if size == 1 else (lambda batch: model.score(batch, threads=1))
+        score = model.check if size == 1 else lambda batch: model.score(batch, threads=1)
+        given = [batch[0] for batch in raw] if size == 1 else raw
         ours, fast = race(
-            lambda: list(map(score, raw)), lambda: list(map(fasttext.predict, ready)), rounds=2 if calls == 1 else 9
+            lambda: list(map(score, given)), lambda: list(map(fasttext.predict, ready)), rounds=2 if calls == 1 else 25
         )
         [profanity] = race(lambda: list(map(predict_prob, raw)), rounds=1 if calls == 1 else 3)
         rows.append(
@@ -101,7 +117,7 @@ def growth():
         times = race(
             *(
                 lambda call=call, text=text: call(text)
-                for call in (model.check, model.explain)
+                for call in (model.check, model.explain, model.redact)
                 for text in (small, large)
             ),
             rounds=3,
@@ -113,12 +129,19 @@ def growth():
                 "check ÷ 100 kB": times[1] / times[0],
                 "explain 1 MB, ms": 1e3 * times[3],
                 "explain ÷ 100 kB": times[3] / times[2],
+                "redact 1 MB, ms": 1e3 * times[5],
+                "redact ÷ 100 kB": times[5] / times[4],
             }
         )
     show("At ten times the length", rows)
 
 
 def processes():
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # installed packages have their bytecode
+    sample = [
+        "you are an idiot",
+        *(text for code in comity.load().languages[1:] for text in _native_rows(code)[0][:20]),
+    ]
     commands = {
         "comity --help": [*COMITY, "--help"],
         "comity check": [*COMITY, "check", "you idiot"],
@@ -127,6 +150,11 @@ def processes():
             "-c",
             "import comity; comity.load().score(['you are an idiot, my friend'] * 25_000)",
         ],
+        "the same, in every language": [
+            sys.executable,
+            "-c",
+            f"import comity; comity.load().score({sample!a} * {25_000 // len(sample)})",
+        ],
         "alt-profanity-check's first answer": [
             sys.executable,
             "-c",
@@ -134,7 +162,7 @@ def processes():
         ],
     }
     rows = [
-        dict(zip(("process", "seconds", "peak MB"), (name, *min(process(*command) for _ in range(5))), strict=True))
+        dict(zip(("process", "seconds", "peak MB"), (name, *min(process(*command) for _ in range(4))), strict=True))
         for name, command in commands.items()
     ]
     with tempfile.TemporaryDirectory() as empty:
@@ -205,4 +233,4 @@ def learners():
 
 
 if __name__ == "__main__":
-    main(batches, sizes, growth, processes, learners)
+    main(batches, languages, sizes, growth, processes, learners)

@@ -35,8 +35,12 @@ class _KernelLibrary(JITCodeLibrary):
     on_load: list[Any]
     """What to call before this code is loaded from the cache."""
 
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout  # the whole module's passes do the rest
+    def _optimize_final_module(self) -> None:
+        # As no other module needs them, LLVM may drop helpers once inlined, and the arguments that they do not use.
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr":
+                function.linkage = "internal"
+        super()._optimize_final_module()
 
 
 class _HelperLibrary(_KernelLibrary):

@@ -53,16 +53,15 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, *, is_inlined: bool = False) -> Function:
     """Compile a function that only compiled code calls."""
-    return Helper(function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True}, pipeline_class=Compiler)
+    options = _OPTIONS | {"no_cpython_wrapper": True, "forceinline": is_inlined}  # if unset, the caller's would hold
+    return Helper(function, targetoptions=options, pipeline_class=Compiler)
 
 
 def inlined(function: Function) -> Function:
     """A helper on a hot path, where passing arrays would cost more than the work."""
-    return Helper(
-        function, targetoptions=_OPTIONS | {"no_cpython_wrapper": True, "forceinline": True}, pipeline_class=Compiler
-    )
+    return helper(function, is_inlined=True)
 
 
 def primitive(function: Function) -> Function:

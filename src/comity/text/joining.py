@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.jit import helper, inlined, kernel
+from comity.compiled.jit import inlined, kernel
 from comity.compiled.keys import find, home, key_of, new_table
 from comity.compiled.machine import first_bits, leading_zeros, prefetch
 from comity.text.corpus import Corpus
@@ -61,7 +61,7 @@ def _key(marks: NDArray, letters: NDArray, first: int, length: int) -> int:
     return key_of(letters, np.int64(start), np.int64(end))
 
 
-@helper
+@inlined
 def _likely_lengths(marks: NDArray, letters: NDArray, table: NDArray, sieve: NDArray, first: int) -> int:
     """A bit for each length that a word of several characters may have here. The longest one's slot is fetched."""
     likely, longest = 0, np.uint64(0)
