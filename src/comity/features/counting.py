@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comity.compiled.jit import helper, inlined, kernel
-from comity.compiled.keys import combine, find, short_key
-from comity.compiled.machine import load_eight
+from comity.compiled.keys import combine, find, home, short_key
+from comity.compiled.machine import load_eight, prefetch
 from comity.text.scanner import SPELLING
 
 MAX_GRAM_BYTES = 256
 """Character n-grams come from this much of a word at most. Only a custom pattern makes longer words."""
 SCRATCH_KEYS = 8 * (MAX_GRAM_BYTES + 2) + 1
 _CHARACTERS = np.uint64(1)  # sets a character n-gram's key apart from that of the same word
+_AHEAD = 8
 _SPACE = np.uint64(ord(" "))
 
 
@@ -68,15 +69,11 @@ def list_phrase_keys(rows: NDArray, ids: NDArray, keys: NDArray, size: int, out:
 
 
 @inlined
-def _tally(column: int, first: int, size: int, slots: NDArray, columns: NDArray, counts: NDArray) -> int:
-    """Count a column in the row that occupies `first:size`. Stale entries in `slots` are harmless."""
-    slot = np.int64(slots[np.uint64(column)])
-    slot = slot if (first <= slot) & (slot < size) else size
-    columns[np.uint64(size)], counts[np.uint64(size)] = column, 0
-    slot = slot if columns[np.uint64(slot)] == column else size
-    slots[np.uint64(column)] = slot
-    counts[np.uint64(slot)] += 1
-    return size + (slot == size)
+def _tally(column: int, size: int, seen: NDArray, columns: NDArray) -> int:
+    """Count a column, and append it to the row if it is new there. Return the new size."""
+    before = seen[np.uint64(column)]
+    seen[np.uint64(column)], columns[np.uint64(size)] = before + 1, column
+    return size + (before == 0)
 
 
 @kernel
@@ -92,31 +89,45 @@ def count_features(
     word_bounds: NDArray,
     word_columns: NDArray,
     scratch: NDArray,
-    slots: NDArray,
+    seen: NDArray,
     bounds: NDArray,
     columns: NDArray,
     counts: NDArray,
 ) -> None:
-    """Fill a sparse matrix. Known words have their columns ready-made; only new ones pay for n-grams."""
+    """Fill a sparse matrix. Known words have their columns ready-made; only new ones pay for n-grams.
+
+    `seen` has a zero for each column, and is left so.
+    """
+
+    def key_at(position: int) -> int:
+        return keys[np.uint64(ids[np.uint64(min(position, ids.size - 1))])]
+
     size = bounds[0] = 0
     for row in range(rows.size - 1):
         first = size
         for position in range(rows[row], rows[row + 1]):
-            key = keys[ids[position]]
+            prefetch(word_table, home(word_table, key_at(position + _AHEAD)))
+            prefetch(
+                feature_table, home(feature_table, combine(key_at(position + _AHEAD - 1), key_at(position + _AHEAD)))
+            )
+            key = key_at(position)
             word = find(word_table, key)
             if word >= 0:
                 for entry in range(word_bounds[word], word_bounds[word + 1]):
-                    size = _tally(word_columns[np.uint64(entry)], first, size, slots, columns, counts)
+                    size = _tally(np.int64(word_columns[np.uint64(entry)]), size, seen, columns)
             else:
                 for entry in range(_word_keys(marks, keys, letters, ids[position], sizes, scratch)):
                     column = find(feature_table, scratch[entry])
                     if column >= 0:
-                        size = _tally(column, first, size, slots, columns, counts)
+                        size = _tally(column, size, seen, columns)
             for last in range(position + 1, min(position + sizes[1], rows[row + 1])):
-                key = combine(key, keys[ids[last]])
+                key = combine(key, key_at(last))
                 column = find(feature_table, key)
                 if column >= 0:
-                    size = _tally(column, first, size, slots, columns, counts)
+                    size = _tally(column, size, seen, columns)
+        for entry in range(np.uint64(first), np.uint64(size)):
+            own = np.uint32(columns[entry])
+            counts[entry], seen[own] = seen[own], 0
         bounds[row + 1] = size
 
 

@@ -37,8 +37,13 @@ class Vectoriser:
         own_features = own_feature_bound(terms.words, self.settings)
         entries = int(own_features[terms.ids].sum()) + (MAX_WORD_NGRAM - 1) * len(terms.ids)
         matrix = Matrix.allocate(len(terms), entries, self.width)
-        scratch, slots = np.empty(counting.SCRATCH_KEYS, np.uint64), np.empty(self.width, np.int32)
-        counting.count_features(terms.rows, terms.ids, *terms.words, *self._lookup, scratch, slots, *matrix[:3])
+        try:
+            seen = self._idle_tallies.pop()
+        except IndexError:
+            seen = np.zeros(self.width, np.int32)
+        scratch = np.empty(counting.SCRATCH_KEYS, np.uint64)
+        counting.count_features(terms.rows, terms.ids, *terms.words, *self._lookup, scratch, seen, *matrix[:3])
+        self._idle_tallies.append(seen)
         return matrix
 
     def weigh(self, counts: Matrix) -> Matrix:
@@ -85,6 +90,11 @@ class Vectoriser:
         owners, pieces = places[words[is_piece]], columns[is_piece]
         np.add.at(totals, owners, weights[pieces] * np.exp(self.idf[pieces] - self.idf[owners])[:, None])
         return totals
+
+    @cached_property
+    def _idle_tallies(self) -> list[NDArray]:
+        """Zeroing a new one would cost more than counting a short text."""
+        return []
 
     @cached_property
     def _lookup(self) -> tuple[NDArray, ...]:
