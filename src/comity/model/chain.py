@@ -105,8 +105,7 @@ class Chain:
 
     def one(self, text: str) -> tuple[list[float], int, int] | None:
         """A text's scores, choice and language; or None if it is too long, or not all read."""
-        encoded = text.encode("utf-8", "surrogatepass")
-        if (size := len(encoded)) > LONGEST_TEXT:
+        if len(text) > LONGEST_TEXT or (size := len(encoded := text.encode("utf-8", "surrogatepass"))) > LONGEST_TEXT:
             return None
         desk = self._desk()
         desk.text[:size], desk.offsets[1] = encoded, size

@@ -84,7 +84,7 @@ class Identifier:
 
     @cached_property
     def kernel_arguments(self) -> tuple[NDArray, NDArray]:
-        return aligned(self.table), self.weights
+        return aligned(self.table), aligned(self.weights)
 
     def __call__(self, sentences: Passages, words: Spellings, first_weights: NDArray, costs: NDArray) -> Identified:
         """`first_weights` are the first language's lexicon's, and are overwritten.

@@ -19,7 +19,7 @@ from comity.model.decision import Decision
 from comity.model.explanation import Explanation, Span, redacted
 from comity.model.lexicon import Lexicon
 from comity.model.pipeline import Pipeline, Reading
-from comity.model.rules import Hint, codes
+from comity.model.rules import Hint, settled
 from comity.model.scorers.base import Scorer
 from comity.model.verdict import Passage, Verdict, Verdicts
 from comity.text.packing import Packed, TextColumn, pack_one
@@ -92,13 +92,13 @@ class Model:
         """
         column = TextColumn(texts)
         scores = np.empty((len(column), len(self.decision.labels)), np.float32)
-        read = partial(self.pipeline.results, language=_settled(language))
+        read = partial(self.pipeline.results, language=settled(language))
         _for_each_piece(column, threads, lambda rows, piece: np.copyto(scores[rows], read(piece).scores))
         return scores
 
     def check(self, text: str | None, *, language: Hint = None) -> Verdict:
         """The verdict on one text."""
-        pipeline, hint = self.pipeline, _settled(language)
+        pipeline, hint = self.pipeline, settled(language)
         if isinstance(text, str) and (chain := pipeline.chain(hint)) and (result := chain.one(text)):
             scores, choice, number = result
             return Verdict.of(pipeline.decision, scores, choice, pipeline.languages[number].code)
@@ -131,7 +131,7 @@ class Model:
         blamed: list[list[Span]] = [[]] * (size * spans)
         worst: list[str | None] = [None] * (size * passages)
 
-        hint = _settled(language)
+        hint = settled(language)
 
         def work(rows: slice, piece: Packed) -> None:
             if judge and not (spans or passages):
@@ -197,11 +197,6 @@ class Model:
 
     def _contents(self) -> storage.Contents:
         return formats.contents_of(self.pipeline, self.provenance)
-
-
-def _settled(language: Hint) -> Hint:
-    """An iterator could be read only once."""
-    return None if language is None else codes(language)
 
 
 def _for_each_piece(column: TextColumn, threads: int | None, work: Callable[[slice, Packed], None]) -> None:

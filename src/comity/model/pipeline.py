@@ -13,7 +13,7 @@ from comity.model.decision import NOT_JUDGED, Decision, take_worst
 from comity.model.identifier import MAX_LANGUAGES, ONE_LANGUAGE, Identified, Identifier, entry_costs
 from comity.model.languages import Language
 from comity.model.lexicon import Lexicon
-from comity.model.rules import Hint, Rules, codes
+from comity.model.rules import Hint, Rules, codes, settled
 from comity.model.wordlists import WordList
 from comity.text.packing import Packed
 from comity.text.passages import FIRST, LANGUAGE, STOP, UNREAD, Passages, sentences
@@ -21,6 +21,7 @@ from comity.text.quotations import without_quotations
 from comity.text.tokens import Tokeniser, Tokens
 
 _MOST_HINTS = 256
+"""Each needs a chain of its own, and a server's clients may send any number."""
 
 
 class Decided(NamedTuple):
@@ -112,16 +113,16 @@ class Pipeline:
 
     def results(self, texts: Packed, *, language: Hint = None) -> Results | Reading:
         """The scores, choices and languages of `read`, and as a rule no more than those, which is quicker."""
+        language = settled(language)
         if (chain := self.chain(language)) and (results := chain.many(texts)):
             self._withhold(results, texts)
             return results
         return self.read(texts, language=language)
 
-    def chain(self, language: Hint = None) -> Chain | None:
+    def chain(self, hint: tuple[str, ...] | None) -> Chain | None:
         """None unless networks read passages, and nothing needs Python between the kernels."""
-        if language is None:
+        if hint is None:
             return self._chain
-        hint = codes(language)
         if self._chain and hint not in self._hinted_chains and len(self._hinted_chains) < _MOST_HINTS:
             self._hinted_chains[hint] = Chain(self.tokeniser, self.languages, self.identifier, self._costs_of(hint))
         return self._hinted_chains.get(hint)

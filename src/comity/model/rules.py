@@ -35,6 +35,10 @@ def codes(hint: str | Iterable[str]) -> tuple[str, ...]:
     )
 
 
+def settled(hint: Hint) -> tuple[str, ...] | None:
+    return None if hint is None else codes(hint)
+
+
 def _joined(entries: tuple[str, ...], more: Iterable[str]) -> tuple[str, ...]:
     if isinstance(more, str | os.PathLike):
         raise TypeError("Expected a list of words or phrases, not one string.")
