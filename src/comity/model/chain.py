@@ -88,10 +88,8 @@ class Chain:
         steps = tokeniser.kernel_arguments, unicode_table(TOKENISER_VERSION), first.index.kernel_arguments, identifying
         self._steps = Pinned((*steps, first.decision.worst_by))
         # The first language's words are numbered by its index. The others are made ready as they are met.
-        self._readers, self._ready = (
-            Pinned(_reader(first, Vocabulary.of(first.scorer.word_keys[:0])), len(languages)),
-            1,
-        )
+        self._readers = Pinned(_reader(first, Vocabulary.of(first.scorer.word_keys[:0])), len(languages))
+        self._ready = 1
         self._idle.append(desk := self._desk())
         self._run = entry(_run, self._steps.type, self._readers.type, int, desk.buffers.type, desk.job.type)
 
