@@ -9,6 +9,7 @@ from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.registry import CPUDispatcher
+from numba.core.types.misc import unliteral
 from numba.extending import intrinsic
 
 from comity.compiled.garbage import collector_paused
@@ -28,7 +29,7 @@ _IDLE_PASSES = (
 class Helper(CPUDispatcher):
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         # Numba would compile a copy for each constant that is passed, such as the 0 that a counter starts from.
-        return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
+        return super().get_call_template(tuple(map(unliteral, arguments)), keywords)
 
 
 class _KernelLibrary(JITCodeLibrary):

@@ -14,7 +14,7 @@ from llvmlite import binding
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.registry import CPUDispatcher
-from numba.core.types import StarArgTuple
+from numba.core.types.containers import StarArgTuple
 from numba.extending import intrinsic
 
 from comity.compiled.compiler import Compiler, Helper

@@ -79,6 +79,7 @@ class LiveModel:
     def _opened(self, bare: Model, is_new: bool) -> Served:
         model = bare.with_rules(**self._settings.rules)
         model.check_many(["warm up", "Warm up. You idiot."], threads=1, spans=True)
+        model.check("warm up")
         model.explain("warm up, you idiot")
         model.passages("warm up " * 30)
         _ = model.fingerprint

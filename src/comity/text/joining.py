@@ -92,6 +92,8 @@ def number_passages(
         is_character = marks[np.uint64(token), KIND] == UNSPACED and sieve.size > 0
         return _likely_lengths(marks, letters, table, sieve, token) if is_character else 0
 
+    first: int
+    stop: int
     row = done = 0
     for passage in passages:
         first, stop = np.int64(passage[FIRST]), np.int64(passage[STOP])
