@@ -27,10 +27,35 @@ def address(context: Any, builder: Any, signature: Any, arguments: Any, pointee:
     return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
 
 
+def array_at(context: Any, builder: Any, kind: Any, pointer: Any, shape: list[Any]) -> Any:
+    """A contiguous array over memory that another owns."""
+    from numba.np.arrayobj import populate_array  # slow to import, and cached code does without
+
+    array, pointee = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+    strides = [I64(context.get_abi_sizeof(pointee))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.bitcast(pointer, pointee.as_pointer())
+    return populate_array(array, data, shape, strides, strides[-1], meminfo=None)._getvalue()
+
+
 def splat(builder: Any, value: Any, count: int) -> Any:
     """A vector that holds `value` in every lane."""
     vector = builder.insert_element(ir.VectorType(value.type, count)(ir.Undefined), value, I32(0))
     return builder.shuffle_vector(vector, vector, ir.VectorType(I32, count)(None))
+
+
+@primitive
+def flat(typing: Any, array: Any, dtype: Any) -> Any:
+    """A contiguous array's memory as one row of some type. Numba's `view` and `reshape` are slow to compile."""
+    result = types.Array(dtype.instance_type, 1, "C")
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        source = context.make_array(array)(context, builder, arguments[0])
+        length = builder.udiv(builder.mul(source.nitems, I64(array.dtype.bitwidth)), I64(result.dtype.bitwidth))
+        return array_at(context, builder, result, source.data, [length])
+
+    return (result(array, dtype), build) if array.layout == "C" else None
 
 
 @primitive
@@ -94,6 +119,11 @@ def leading_zeros(typing: Any, value: Any) -> Any:
         return builder.ctlz(arguments[0], ir.IntType(1)(0))
 
     return types.int64(types.int64), build
+
+
+@primitive
+def bit_count(typing: Any, value: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
 @inlined

@@ -30,8 +30,9 @@ class Verdict(_VerdictFields):
 
     @classmethod
     def of(cls, decision: Decision, scores: list[float], choice: int, language: str | None) -> Self:
-        named = dict(zip(decision.labels, scores, strict=True))
-        verdict = cls(named, decision.prediction(choice), decision.flag(choice), choice != NOT_JUDGED)
+        # This is a third of the time that `check` takes, so it spares itself `strict` and the class's own `__new__`.
+        named = dict(zip(decision.labels, scores))  # noqa: B905
+        verdict = tuple.__new__(cls, (named, decision.prediction(choice), decision.flag(choice), choice != NOT_JUDGED))
         verdict.language = language
         return verdict
 
@@ -141,7 +142,7 @@ class Verdicts:
         ]
         if self.spans is not None:
             span = pa.struct({"start": pa.int64(), "end": pa.int64(), "weight": pa.float32()})
-            columns.append(("spans", pa.array([list(map(tuple, own)) for own in self.spans], pa.list_(span))))
+            columns.append(("spans", pa.array(self.spans, pa.list_(span))))
         if self.flagged_shares is not None:
             columns.append(("flagged_share", pa.array(self.flagged_shares, mask=missing)))
             columns.append(("worst_passage", pa.array(self.worst_passages, pa.string())))

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from comity.compiled import lanes
 from comity.compiled.jit import helper, inlined, kernel
-from comity.compiled.lanes import INT_LANES, LANES
-from comity.compiled.machine import prefetch
+from comity.compiled.lanes import FEW_LANES, INT_LANES, LANES
+from comity.compiled.machine import flat, prefetch, trailing_zeros
 from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD
 from comity.text.scanner import SPELLING
 
 WIDEST = 2 * LANES
+IN_ORDER = np.empty(0, np.int32)
+"""As the tokens that are `chosen`: all of them."""
 CONTEXT = 6
 """How many tokens on each side are a word's neighbourhood."""
 _DOUBT = 2.0
@@ -71,10 +73,10 @@ def _encode(
     A word's own vector is in the scratch's inputs, unless `first` skips past it.
     """
     rows, width = weights.size // bias.size, vectors.shape[1]
-    skeleton, inputs = scratch[_SKELETON:SCRATCH].view(np.uint8), scratch[SCRATCH:].view(np.int16)
+    skeleton, inputs = flat(scratch[_SKELETON:SCRATCH], np.uint8), flat(scratch[SCRATCH:], np.int16)
     for index in range(count):
         word, buckets = scratch[_UNKNOWN + index], scratch[_BUCKETS + index * MAX_SUBWORDS :]
-        start, end = marks[word, SPELLING], marks[word + 1, SPELLING]
+        start, end = np.int64(marks[word, SPELLING]), np.int64(marks[word + 1, SPELLING])
         found = scratch[_COUNTS + index] = subwords(
             letters, start, end, len(vectors) - LANES // width, by_character, skeleton, buckets
         )
@@ -82,12 +84,14 @@ def _encode(
             prefetch(vectors, bucket * width)
 
     totals, pieces = scratch[_TOTALS:_STATE], inputs[rows - width : rows]
-    sums = totals.view(np.int16)
+    sums = flat(totals, np.int16)
     for index in range(count):
-        total, found = lanes.zeros(), scratch[_COUNTS + index]
-        for bucket in scratch[_BUCKETS + index * MAX_SUBWORDS :][:found]:
-            total = lanes.add_saturating(total, lanes.load(vectors, bucket * width))
-        lanes.store(sums, 0, total)
+        found = scratch[_COUNTS + index]
+        for column in range(0, width, FEW_LANES):
+            total = lanes.few_zeros()
+            for bucket in scratch[_BUCKETS + index * MAX_SUBWORDS :][:found]:
+                total = lanes.add_saturating(total, lanes.load_few(vectors, bucket * width + column))
+            lanes.store(sums, column, total)
         scale = np.float32(4 / math.sqrt(max(found, 1)))
         for column in range(width):
             pieces[column] = np.int32(np.rint(scale * np.float32(sums[column])))
@@ -108,13 +112,30 @@ def encode_all(
     scratch: NDArray,
     cells: NDArray,
 ) -> None:
-    inputs = scratch[SCRATCH:].view(np.int16)
+    inputs = flat(scratch[SCRATCH:], np.int16)
     for word in range(len(own)):
         for column in range(own.shape[1]):
             inputs[column] = 4 * own[word, column]
         scratch[_UNKNOWN] = word
         cell = cells[word * bias.size :]
         _encode(np.int64(1), np.int64(0), marks, letters, by_character, vectors, weights, bias, scratch, cell)
+
+
+@inlined
+def _list_unknown(
+    numbers: NDArray, chosen: NDArray, token: int, stop: int, known: int, scratch: NDArray
+) -> tuple[int, int]:
+    """List a batch of unknown words in the scratch. Return how many, and the token where the search ended."""
+    count = 0
+    while count < _BATCH and token < stop:
+        if token + INT_LANES <= numbers.size:
+            skipped = trailing_zeros(~lanes.below(lanes.load(numbers, token), known))
+            token += skipped
+            if skipped == INT_LANES or token >= stop:
+                continue
+        scratch[np.uint64(_UNKNOWN + count)] = chosen[np.uint64(token)] if chosen.size else token
+        count, token = count + (np.uint32(numbers[np.uint64(token)]) >= known), token + 1
+    return count, min(token, stop)
 
 
 @inlined
@@ -133,8 +154,8 @@ def _recur(
 
     The loop makes no call, or the state could not stay in registers.
     """
-    states, latest = scratch[_STATE:_PEAKS].view(np.int16), scratch[_LATEST_PEAKS:_BUCKETS].view(np.int16)
-    fresh, size, last, unknown = scratch[_CELLS:_TOTALS].view(np.int8), 2 * channels, numbers.size - 1, used
+    states, latest = flat(scratch[_STATE:_PEAKS], np.int16), flat(scratch[_LATEST_PEAKS:_BUCKETS], np.int16)
+    fresh, size, last, unknown = flat(scratch[_CELLS:_TOTALS], np.int8), 2 * channels, numbers.size - 1, used
     for column in range(0, channels, LANES):
         state, peak, unknown = lanes.load(states, column), lanes.load(latest, column), used
         for token in range(start, stop):
@@ -176,8 +197,8 @@ def score(
     # Vectors that straddle cache lines cost twice as much to store.
     scratch = scratch[-np.int64(scratch.ctypes.data) % 64 // 4 :]
     word_size = cell_weights.size // cell_bias.size - vectors.shape[1]
-    states, peaks = scratch[_STATE:_PEAKS].view(np.int16), scratch[_PEAKS:_LATEST_PEAKS].view(np.int16)
-    latest, fresh = scratch[_LATEST_PEAKS:_BUCKETS].view(np.int16), scratch[_CELLS:_TOTALS].view(np.int8)
+    states, peaks = flat(scratch[_STATE:_PEAKS], np.int16), flat(scratch[_PEAKS:_LATEST_PEAKS], np.int16)
+    latest, fresh = flat(scratch[_LATEST_PEAKS:_BUCKETS], np.int16), flat(scratch[_CELLS:_TOTALS], np.int8)
     hidden = scratch[SCRATCH : SCRATCH + hidden_bias.size]
     # Tokens up to `done` have been read, and unknown words up to `encoded` are ready. No passage before `reach` is
     # unread, and none is left out, so no word is encoded in vain.
@@ -208,10 +229,10 @@ def score(
                 lanes.store(latest, column, lanes.zeros())
             while done < end:
                 if encoded <= done:
-                    encoded, count, used = done, 0, 0
-                    while count < _BATCH and encoded < passages[reach - 1, STOP]:
-                        scratch[np.uint64(_UNKNOWN + count)] = chosen[np.uint64(encoded)] if chosen.size else encoded
-                        count, encoded = count + (np.uint32(numbers[np.uint64(encoded)]) >= known), encoded + 1
+                    count, encoded = _list_unknown(
+                        numbers, chosen, done, np.int64(passages[reach - 1, STOP]), known, scratch
+                    )
+                    used = 0
                     _encode(
                         count, word_size, marks, letters, by_character, vectors, cell_weights, cell_bias, scratch, fresh
                     )
