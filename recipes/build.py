@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from comity.cli.terminal import progress_bar, say
 from comity.compiled.threads import thread_count, thread_map
+from comity.model.identifier import ONE_LANGUAGE
 from comity.model.model import BUNDLED, Model, load
 from comity.model.scorers.network import NetworkScorer
 from comity.model.scorers.transformer import TransformerScorer
@@ -207,6 +208,11 @@ class Build:
         return thread_map(step, range(len(self.encoders)))
 
 
+def english_of(model: Model) -> Model:
+    pipeline = replace(model.pipeline, languages=model.pipeline.languages[:1], identifier=ONE_LANGUAGE)
+    return replace(model, pipeline=pipeline)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of corpora")
@@ -225,7 +231,7 @@ def main() -> None:
         Languages(
             data=given.data,
             store=Store(given.work / "languages"),
-            english=load(given.english) if given.english else build.run(),
+            english=english_of(load(given.english)) if given.english else build.run(),
             english_rows=build.rows[build.rows.split == "train"],
             excluded=excluded,
             trial=given.trial,

@@ -63,7 +63,7 @@ def pieces(text: str, spans: Iterable[Sequence[Any]]) -> Iterator[tuple[str, boo
 
 
 def redacted(text: str, spans: Iterable[Span], mask: str = "*") -> str:
-    parts, done = [], 0  # not by `pieces`, which would take three times as long over a file
+    parts, done = list[str](), 0  # not by `pieces`, which would take three times as long over a file
     for start, end, _ in spans:
         parts += text[done:start], mask * (end - start)
         done = end

@@ -68,7 +68,7 @@ def common_words(corpus: Corpus, most: int = _MAX_WORDS) -> Spellings:
 def extended(network: NetworkScorer, words: Spellings) -> tuple[Spellings, Weights]:
     """A network's words and weights to train on, with a blank row for each of these words that it lacks."""
     new, weights = (
-        words.take(np.flatnonzero(find_all(network.word_table, words.keys) < 0)),
+        words.take(np.flatnonzero(find_all(network.vocabulary.table, words.keys) < 0)),
         network.weights.dequantised(),
     )
     word_vectors = np.pad(weights.word_vectors, ((0, len(new.keys)), (0, 0)))
