@@ -1,9 +1,11 @@
 """The bundled model in its other languages."""
 
 import json
+import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from conftest import ROOT, json_lines, run
 from serving import server
@@ -120,8 +122,17 @@ def test_the_server_takes_hints():
         assert client.post("/v1/check", json={"texts": ["die"], "language": "el"}).status_code == 422
 
 
+def test_words_prepared_on_demand_score_as_if_all_were_ready():
+    texts = [text for sentences in PLAIN.values() for text in sentences] * 400
+    lazy, eager = (pickle.loads(pickle.dumps(comity.load())) for _ in range(2))
+    for language in eager.pipeline.languages:
+        language.scorer.on_demand = False
+    assert lazy.pipeline.languages[1].scorer.on_demand
+    np.testing.assert_array_equal(lazy.score(texts, threads=2), eager.score(texts))
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_english_text_does_not_pay_for_the_other_languages(model):
+def test_a_stray_sentence_of_each_language_costs_little_memory(model):
     script = """
 import comity, json, re, sys
 model, sizes = comity.load(), []
@@ -136,5 +147,4 @@ print(sizes)
         [sys.executable, "-c", script], input=json.dumps(batches), capture_output=True, text=True, check=True, cwd=ROOT
     )
     english, everything = json.loads(result.stdout)
-    assert english < min(250, everything - 50)
-    assert everything < 400
+    assert everything - english < 80

@@ -1,5 +1,6 @@
 """Arrays for compiled code, which checks no bounds: those of a model file are handed out only once checked."""
 
+import mmap
 from collections.abc import Mapping
 
 import numpy as np
@@ -39,11 +40,16 @@ class Arrays:
 def aligned_zeros(size: int, dtype: DTypeLike) -> NDArray:
     """Starts on a cache line; or, if it is large, on a huge page, which spares look-ups a walk of the page tables."""
     length = size * np.dtype(dtype).itemsize
-    boundary = _HUGE_PAGE if length >= _HUGE_PAGE // 2 else _CACHE_LINE
+    boundary = _HUGE_PAGE if length > _HUGE_PAGE // 2 else _CACHE_LINE
     room = np.empty(length + 2 * boundary, np.uint8)  # NumPy asks for huge pages from two of them up
     array = room[-room.ctypes.data % boundary :][:length].view(dtype)
     array.fill(0)
     return array
+
+
+def untouched_zeros(size: int, dtype: DTypeLike) -> NDArray:
+    """Takes memory only for the pages that are written. NumPy would ask for huge ones."""
+    return np.frombuffer(mmap.mmap(-1, size * np.dtype(dtype).itemsize + 1, access=mmap.ACCESS_COPY), dtype, size)
 
 
 def aligned(array: NDArray) -> NDArray:

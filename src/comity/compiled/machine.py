@@ -144,6 +144,16 @@ def folded_product(typing: Any, left: Any, right: Any) -> Any:
 
 
 @primitive
+def fence(typing: Any) -> Any:
+    """Other threads see what was stored before this no later than what is stored after it; and so for loads."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.fence("acq_rel")
+
+    return types.void(), build
+
+
+@primitive
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start fetching the element at a flat index. Any index is safe."""
 

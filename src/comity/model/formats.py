@@ -104,6 +104,8 @@ def restore(contents: Contents) -> tuple[Pipeline, dict[str, Any]]:
         for entry in about.languages
     )
     for language in languages:
+        # Any large body of text strays into each of the other languages now and then.
+        language.scorer.on_demand = language.scorer is not languages[0].scorer
         _check_fit(language)
         require(language.scorer.outputs == languages[0].scorer.outputs, "its scorers do not agree")
         require(not about.by_passage or (language.scorer.kind == "network" and decision.can_flag), "it has no passages")

@@ -34,6 +34,8 @@ class Scorer(ABC):
     kind: ClassVar[str]
     outputs: int
     """One for a two-class model, in favour of the second class; otherwise one per label."""
+    on_demand = False
+    """Whether to prepare each word only when it is met, which is a little slower but spares memory."""
 
     @property
     def word_keys(self) -> NDArray:

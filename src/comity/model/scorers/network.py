@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.compiled.arrays import Arrays, aligned, aligned_zeros, require
+from comity.compiled.arrays import Arrays, aligned, aligned_zeros, require, untouched_zeros
 from comity.compiled.keys import find_all
 from comity.compiled.lanes import INT_LANES, LANES
 from comity.model.scorers import network_kernels as kernels
@@ -89,7 +89,8 @@ class NetworkScorer(Scorer):
     @property
     def cells(self) -> NDArray:
         """A row of gates and pushes for each known word, in 128ths."""
-        return self.kernel_arguments[0].reshape(len(self.word_keys), -1)
+        eager = NetworkScorer(self.words, self.weights, self.by_character) if self.on_demand else self
+        return eager.kernel_arguments[0].reshape(len(self.word_keys), -1)
 
     @cached_property
     def kernel_arguments(self) -> tuple[Any, ...]:
@@ -98,11 +99,14 @@ class NetworkScorer(Scorer):
         # A load takes LANES values whatever the width of a row, so spare rows follow the last.
         subwords = np.pad(weights.subword_vectors, ((0, LANES // weights.subword_vectors.shape[1]), (0, 0)))
         encoder = self.by_character, aligned(subwords), _paired(weights.cell_weights), weights.cell_bias
-        cells = aligned_zeros(len(words.keys) * len(weights.cell_bias), np.int8)
-        scratch = np.empty(self.scratch, np.int32)
-        kernels.encode_all(words.marks, words.letters, weights.word_vectors, *encoder, scratch, cells)
+        known, size = (words.marks, words.letters, weights.word_vectors), len(words.keys) * len(weights.cell_bias)
+        if self.on_demand:
+            cells, is_ready = untouched_zeros(size, np.int8), np.zeros(len(words.keys), np.bool_)
+        else:
+            cells, is_ready = aligned_zeros(size, np.int8), np.zeros(0, np.bool_)
+            kernels.encode_all(*known, *encoder, np.empty(self.scratch, np.int32), cells)
         hidden = _paired(weights.hidden_weights), weights.hidden_bias
-        return cells, *encoder, *hidden, weights.output_weights.T.flatten(), weights.output_bias
+        return cells, is_ready, *known, *encoder, *hidden, weights.output_weights.T.flatten(), weights.output_bias
 
     def margins(self, tokens: Tokens) -> NDArray:
         return self.passage_margins(

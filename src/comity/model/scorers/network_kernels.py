@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from comity.compiled import lanes
 from comity.compiled.jit import helper, inlined, kernel
 from comity.compiled.lanes import FEW_LANES, INT_LANES, LANES
-from comity.compiled.machine import flat, prefetch, trailing_zeros
+from comity.compiled.machine import fence, flat, prefetch, trailing_zeros
 from comity.features.subwords import MAX_SUBWORDS, SCRATCH_BYTES, subwords
 from comity.text.passages import CONTINUES, FIRST, LANGUAGE, STOP, UNREAD
 from comity.text.scanner import SPELLING
@@ -100,6 +100,27 @@ def _encode(
             lanes.store(cells, index * bias.size + column, lanes.to_bytes(lanes.load(totals, column), 13))
 
 
+@helper
+def _encode_known(
+    word: int,
+    marks: NDArray,
+    letters: NDArray,
+    own: NDArray,
+    by_character: bool,
+    vectors: NDArray,
+    weights: NDArray,
+    bias: NDArray,
+    scratch: NDArray,
+    cells: NDArray,
+) -> None:
+    inputs = flat(scratch[SCRATCH:], np.int16)
+    for column in range(own.shape[1]):
+        inputs[column] = 4 * own[word, column]
+    scratch[_UNKNOWN] = word
+    cell = cells[word * bias.size :]
+    _encode(np.int64(1), np.int64(0), marks, letters, by_character, vectors, weights, bias, scratch, cell)
+
+
 @kernel
 def encode_all(
     marks: NDArray,
@@ -112,13 +133,8 @@ def encode_all(
     scratch: NDArray,
     cells: NDArray,
 ) -> None:
-    inputs = flat(scratch[SCRATCH:], np.int16)
     for word in range(len(own)):
-        for column in range(own.shape[1]):
-            inputs[column] = 4 * own[word, column]
-        scratch[_UNKNOWN] = word
-        cell = cells[word * bias.size :]
-        _encode(np.int64(1), np.int64(0), marks, letters, by_character, vectors, weights, bias, scratch, cell)
+        _encode_known(word, marks, letters, own, by_character, vectors, weights, bias, scratch, cells)
 
 
 @inlined
@@ -182,6 +198,10 @@ def score(
     marks: NDArray,
     letters: NDArray,
     cells: NDArray,
+    is_ready: NDArray,
+    own_marks: NDArray,
+    own_letters: NDArray,
+    own: NDArray,
     by_character: bool,
     vectors: NDArray,
     cell_weights: NDArray,
@@ -193,6 +213,7 @@ def score(
     scratch: NDArray,
     margins: NDArray,
 ) -> None:
+    """`is_ready` says which known words have their `cells` yet. It is empty if all do."""
     channels, known = cell_bias.size // 2, cells.size // cell_bias.size
     # Vectors that straddle cache lines cost twice as much to store.
     scratch = scratch[-np.int64(scratch.ctypes.data) % 64 // 4 :]
@@ -200,6 +221,17 @@ def score(
     states, peaks = flat(scratch[_STATE:_PEAKS], np.int16), flat(scratch[_PEAKS:_LATEST_PEAKS], np.int16)
     latest, fresh = flat(scratch[_LATEST_PEAKS:_BUCKETS], np.int16), flat(scratch[_CELLS:_TOTALS], np.int8)
     hidden = scratch[SCRATCH : SCRATCH + hidden_bias.size]
+    for row in range(len(passages) if is_ready.size else 0):
+        for token in range(passages[row, FIRST], passages[row, FIRST if passages[row, LANGUAGE] == UNREAD else STOP]):
+            word = np.int64(np.uint32(numbers[np.uint64(token)]))
+            if word < known and not is_ready[np.uint64(word)]:
+                _encode_known(
+                    word, own_marks, own_letters, own, by_character, vectors, cell_weights, cell_bias, scratch, cells
+                )
+                # Two threads may both encode a word, with one result; but none may read it half done.
+                fence()
+                is_ready[word] = True
+    fence()
     # Tokens up to `done` have been read, and unknown words up to `encoded` are ready. No passage before `reach` is
     # unread, and none is left out, so no word is encoded in vain.
     done = encoded = used = reach = 0
