@@ -46,7 +46,7 @@ def toxic_bert(texts: list[str]) -> np.ndarray:
 
 
 def toxicity(texts) -> np.ndarray:
-    """For every text, as the peers give: one that is not judged counts by what its words say in English."""
+    """For every text, as the peers give: one that is not judged counts by what can be read of it."""
     return model().check_many(texts, judge=False).scores[:, 0]
 
 
@@ -271,11 +271,7 @@ def adaptation():
 
 
 def reading():
-    sets = {
-        "German": read("languages/german").query("split == 'test'").text,
-        "Chinese": read("languages/chinese").query("split == 'test'").TEXT,
-    }
-    sets |= {name: read(f"unseen/{name}").text.dropna() for name in UNSEEN}
+    sets = {name: read(f"unseen/{name}").text.dropna() for name in UNSEEN}
     show("Share of texts judged", [{name: model().check_many(texts).judged.mean() for name, texts in sets.items()}])
 
 

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 import comity
 from benchmarks.common import DATA, KINDS, main, read, show
-from recipes.multilingual.corpora import corpus_rows
+from recipes.multilingual.corpora import JIGSAW, corpus_rows
 
 model = functools.cache(comity.load)
 
@@ -67,7 +67,7 @@ def unseen():
 
 
 def jigsaw():
-    trial, comments = comity.load(os.environ["COMITY_TRIAL"]), held_out().query("source == @JIGSAW")
+    trial, comments = comity.load(os.environ["COMITY_TRIAL"]), held_out()[held_out().source == JIGSAW]
     rows = [
         {"language": code, "rows": len(own), "ROC AUC": area(trial, own.text, own.toxicity)}
         for code, own in comments.groupby("language")

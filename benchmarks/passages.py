@@ -69,12 +69,7 @@ def false_alarms():
 
 def foreign():
     comments, sentences, rng = flagged_comments(), kind_lines("foreign_sentences"), random.Random(0)
-    polite = fillers()["polite paragraphs"]
-    unjudged = ~model().check_many([among(text, sentences, 1, " ", rng) for text in polite]).judged
-    row = {
-        "comments still flagged": share_flagged([among(text, sentences, 1, " ", rng) for text in comments]),
-        "polite paragraphs no longer judged": float(unjudged.mean()),
-    }
+    row = {"comments still flagged": share_flagged([among(text, sentences, 1, " ", rng) for text in comments])}
     show("With a sentence in one of twenty other languages added", [row])
 
 

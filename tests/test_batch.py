@@ -24,7 +24,7 @@ from comity.files import streams
 from comity.files.formats import ReadOptions
 from comity.files.reading import read_whole
 
-MIXED = ["thanks a lot", "you idiot", None, "Das ist wirklich nicht so schlimm"]
+MIXED = ["thanks a lot", "you idiot", None, "Dat is echt niet zo erg als je denkt"]
 
 
 def scored(tmp_path, table, model, name="out.parquet", **options):

@@ -25,7 +25,6 @@ def test_an_installed_wheel_checks_and_trains(tmp_path):
     assert first.stdout.startswith("offensive")
     assert ("Compiling" in first.stderr, second.stderr) == (True, "")
     python("-m", "comity", "train", EXAMPLES, "--output", "m.comity")
-    assert all(
-        (tmp_path / "site" / "comity" / name).exists()
-        for name in ("report/report.html", "report/lexicon.txt", "server/page.html", "py.typed")
-    )
+    source = ROOT / "src"
+    files = [path.relative_to(source) for path in source.glob("comity/**/*.*") if "__pycache__" not in path.parts]
+    assert [path for path in files if not (tmp_path / "site" / path).exists()] == []

@@ -88,7 +88,8 @@ def test_each_scripts_disguises(model, text):
 
 
 @pytest.mark.parametrize(
-    "text", ["Je bent echt een klootzak", "Du är en jävla idiot, håll käften", "お前はバカだ", "Ηλίθιε", "ไอ้โง่"]
+    "text",
+    ["Je bent echt een klootzak", "Du är en jävla idiot, håll käften", "お前はバカだ", "Ηλίθιε", "klootzak", "ไอ้โง่"],
 )
 def test_abuse_in_an_unread_language_is_never_clean(model, text):
     assert model.check(text).flagged is not False

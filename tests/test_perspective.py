@@ -157,12 +157,12 @@ def test_scores_under_the_threshold_are_left_out(client):
             "Unknown requested attribute: SPAM. To leave it out of answers, start the server with --drop-unknown-attr",
         ),
         (
-            request(languages=["de"]),
+            request(languages=["el"]),
             "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
-            "Attribute TOXICITY does not support request languages: de",
+            "Attribute TOXICITY does not support request languages: el",
         ),
         (
-            request("你是个笨蛋", languages=["en"]),
+            request("お前はバカだ", languages=["en"]),
             "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
             "Attribute TOXICITY does not support request languages: und",
         ),

@@ -109,9 +109,7 @@ def test_every_view_of_any_text_agrees(models, texts):
             assert many.worst_passages[row] in (pieces if verdict.judged else [None])
 
 
-@pytest.mark.parametrize(
-    "foreign", [GREEK, "今天天气很好我们去公园散步", "und das ist wirklich nicht so schlimm wie du denkst"]
-)
+@pytest.mark.parametrize("foreign", [GREEK, "今日はとてもいい天気ですね", "en dat is echt niet zo erg als jij denkt"])
 @pytest.mark.parametrize(
     "layout", ["{own}. {foreign}", "{foreign}\n{own}", "{own} {foreign}", "{foreign} {own} {foreign}"]
 )
@@ -177,7 +175,7 @@ def test_evaluate_counts_the_real_flag_and_leaves_out_the_unjudged(model):
     strict = comity.evaluate(model.with_rules(thresholds={"threat": 0}), list(FLAGS)[:4], truth[:4])
     assert strict.confusions[0].counts == [[0, 1], [0, 3]]
     with pytest.raises(comity.DataError, match="cannot read the language"):
-        comity.evaluate(model, [GREEK, "你好你好"], [0, 1])
+        comity.evaluate(model, [GREEK, "ありがとうございます"], [0, 1])
 
 
 def test_a_goal_is_found_though_a_threshold_decides_what_is_judged(model):

@@ -53,6 +53,7 @@ def data(tmp_path_factory):
         "multilingual/train/de/chat": pd.DataFrame({"text": german, "toxic": np.repeat([0, 1], 200)}),
         "multilingual/train/de/jigsaw_validation": pd.DataFrame({"text": JIGSAW, "toxic": 0}),
         "multilingual/unseen/de": pd.DataFrame({"text": german[:1]}),
+        "multilingual/swear_words": pd.DataFrame({"language": ["fr"], "word": "putain"}),
         "languages/german": pd.DataFrame({"text": ["na du schnarchnase"], "fine": "INSULT"}),
         "languages/chinese": pd.DataFrame({"TEXT": ["你好"], "label": 0, "split": "train"}),
         **dict.fromkeys(["unlabelled/reddit", "unlabelled/talk_pages"], table),

@@ -172,6 +172,9 @@ class Languages:
         unread = [
             frequencies(code, _UNREAD_WORDS) for code in sorted(wordfreq.available_languages()) if code not in known
         ]
+        # One swear word of a language that is not read is enough to leave a text unjudged.
+        swearing = words.spelled(read(self.data, "multilingual/swear_words").word.dropna().tolist())
+        rude |= set(swearing[swearing.isin(pd.concat(unread).index)])
         return identification.identifier(known, unread, rude)
 
     def _translations(self, tongue: Tongue) -> pd.DataFrame:

@@ -21,7 +21,9 @@ _LEAD, _LATIN_ENDING_LEAD, _LEAD_OVER_ENGLISH, _RUDE_LEAD = 45, 18, 9, 81
 _UNREAD_LEAD = 54
 """Enough to leave a text of one word unjudged, but not a text that is signed with it."""
 _SURE = 18
-_UNKNOWN = (-6, -40, -40)
+_UNKNOWN = (-6, -_UNREAD_LEAD, -40)
+_SCRIPTS = (0xCE, 0xD0, 0xD4, 0xD8, 0xE0, 0xE1)
+"""Where Greek, Cyrillic, Armenian, Arabic, the scripts of India, and the rest begin in UTF-8."""
 _WORDS = 620_000
 
 
@@ -32,8 +34,12 @@ def identifier(read: Mapping[str, pd.Series], unread: list[pd.Series], rude: set
     words = usual.index[(usual > _RARE_WORD) | usual.index.isin(rude)]
     spellings, english = Spellings.of(words.tolist()), languages[0].reindex(words, fill_value=0).to_numpy()
     frequencies = np.column_stack([own.reindex(words, fill_value=0).to_numpy(np.float32) for own in languages])
-    is_rude = words.isin(rude) & ((frequencies > _RARE_WORD / 4).sum(axis=1) <= 1) & (spellings.sizes > 4)
+    is_unread = frequencies[:, len(read) :].max(axis=1) > 4 * frequencies[:, : len(read)].max(axis=1)
+    is_rude = words.isin(rude) & (((frequencies > _RARE_WORD / 4).sum(axis=1) <= 1) | is_unread) & (spellings.sizes > 4)
+    is_alien = _is_alien(spellings, frequencies)
+    frequencies[is_alien] = 0
     scores = _scores(frequencies + _BORROWED * english[:, None], _RARE_WORD, len(read))
+    scores[:, :-1] -= _UNREAD_LEAD * is_alien[:, : len(read)]
     # "die" and "retard" alone are English, however much commoner they are elsewhere.
     is_english = is_english_enough(english, frequencies[:, 1:].max(axis=1))
     scores[is_english, 0] = np.maximum(scores[is_english, 0], scores[is_english].max(axis=1) - _LEAD_OVER_ENGLISH)
@@ -51,6 +57,13 @@ def identifier(read: Mapping[str, pd.Series], unread: list[pd.Series], rude: set
         np.concatenate([weights[kept], *(table.to_numpy() for table in tables)]),
         np.outer(_UNKNOWN, np.ones(len(read))),
     )
+
+
+def _is_alien(words: Spellings, frequencies: NDArray) -> NDArray:
+    """For each word and language, whether the script rules it out, however rare the word. Any can borrow Latin ones."""
+    scripts = np.searchsorted(_SCRIPTS, words.letters[np.cumsum(words.sizes) - words.sizes], side="right")
+    shares = pd.DataFrame(frequencies).groupby(scripts).transform("sum").to_numpy() / frequencies.sum(axis=0)
+    return (shares < 0.02) & ((scripts > 0) & (words.sizes > 4))[:, None]  # shorter ones are used as signs and faces
 
 
 def _scores(frequencies: NDArray, rare: float, count: int) -> NDArray:

@@ -15,9 +15,9 @@ from comity.cli import options
 from comity.cli.options import Json, ModelName, Text, Threads, listing, ruled_model, with_groups
 from comity.cli.terminal import SafeOutput, progress_bar, safe, say
 from comity.errors import DataError, SettingsError
-from comity.model.explanation import Span, pieces
 
 if TYPE_CHECKING:
+    from comity.model.explanation import Span
     from comity.model.verdict import Verdict
 
 
@@ -48,7 +48,9 @@ def check(
             typer.echo(_described(text, verdict, spans))
 
 
-def _described(text: str, verdict: "Verdict", spans: list[Span]) -> str:
+def _described(text: str, verdict: "Verdict", spans: list["Span"]) -> str:
+    from comity.model.explanation import pieces
+
     prediction = verdict.prediction if verdict.judged else "unknown"
     name = (", ".join(prediction) or "no label") if isinstance(prediction, list) else str(prediction)
     colour = {True: "red", False: "green", None: "yellow"}[verdict.flagged]
