@@ -150,7 +150,9 @@ class NetworkScorer(Scorer):
         return margins
 
     def state(self) -> tuple[dict[str, Any], dict[str, NDArray]]:
-        return {"by_character": self.by_character}, self.words.arrays() | self.weights._asdict()
+        # Not kept, or a checksum would cost the memory of every language.
+        words = self._words() if callable(self._words) else self._words
+        return {"by_character": self.by_character}, words.arrays() | self.weights._asdict()
 
     @classmethod
     def restore(cls, settings: dict[str, Any], arrays: Arrays) -> Self:
