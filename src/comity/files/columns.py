@@ -197,6 +197,8 @@ def guess_label(table: pa.Table, others: Sequence[str], source: str) -> str:
     candidates = [name for name in names if plain(name) in _LABEL_NAMES] or [
         name for name in names if _is_class(table[name])
     ]
+    if not names:
+        raise DataError(f"{source} has no label column: every column is in use for something else.")
     if len(candidates) != 1:
         raise DataError(
             f"{source}: which column holds the label? Pass --label with one of: {listed(candidates or names)}."
