@@ -116,7 +116,8 @@ def test_without_keys_only_the_servers_own_names_are_answered(client, host, stat
 
 def test_requests_that_arrive_together_each_get_their_own_answer(model):
     texts = [*FLAGS, "", *TEXTS[:40]]
-    bodies = [{"text": text, "explain": False} for text in texts]
+    hints = [(None, "de", "fr")[row % 3] for row in range(len(texts))]
+    bodies = [{"text": text, "language": hint} for text, hint in zip(texts, hints, strict=True)]
     bodies[2:2] = [{}, {"text": "hello", "explain": False, "thresholds": {"threat": 0}}, {"texts": ["hi"] * 20}]
 
     async def together():
@@ -126,7 +127,9 @@ def test_requests_that_arrive_together_each_get_their_own_answer(model):
 
     first, second, bad, strict, many, *rest = (response.json() for response in asyncio.run(together()))
     assert (bad["kind"], strict["flagged"], len(many["results"])) == ("INVALID_REQUEST", True, 20)
-    assert [first, second, *rest] == as_json(map(model.check, texts))
+    for answer, text, hint in zip([first, second, *rest], texts, hints, strict=True):
+        assert answer.items() >= model.check(text, language=hint).to_json().items()
+        assert answer["redacted"] == model.redact(text, language=hint)
 
 
 def test_metrics_count_each_text_once_by_verdict_language_and_score(client, model):

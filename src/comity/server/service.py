@@ -4,16 +4,17 @@ import asyncio
 import logging
 import time
 import traceback
-from collections.abc import Awaitable, Callable
+from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import repeat
 from typing import Any, NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
 from comity.errors import DataError
 from comity.model.model import Model
+from comity.model.rules import Hint
 from comity.model.verdict import Verdict
 from comity.review.desk import Desk
 from comity.review.intake import Intake
@@ -72,7 +73,7 @@ class Service:
         self._accounts = [Account(MAX_HELD_BYTES // 2, everyone) for _ in settings.keys or [None]]
         self._reviewers, self._strangers = Account(MAX_HELD_BYTES // 2, everyone), Account(MAX_HELD_BYTES // 8)
         self._lingering = asyncio.Semaphore(_MAX_LINGERING)
-        self._group: list[tuple[Route, Call, asyncio.Future[Answer | None]]] = []
+        self._groups: dict[tuple[Model, Hint], list[tuple[Route, Question, asyncio.Future[Any]]]] = defaultdict(list)
 
     async def serve(self, route: Route, scope: Scope, receive: Receive, send: Send) -> None:
         query, headers = scope["query_string"], dict(scope["headers"])
@@ -92,7 +93,7 @@ class Service:
                 exchange.body = bytes(exchange.body)
                 call = Call(exchange.body, query, headers, self.live.served, self)
                 is_small = len(call.body) <= SMALL_BYTES and not call.served.is_slow
-                answer = await self._start(route, call) if is_small else None
+                answer = await self._at_once(route, call) if is_small else None
                 answer = answer or await self._in_turn(route, call, exchange, account)
             except Refusal as refusal:
                 answer = self._refuse(route, refusal)
@@ -153,38 +154,36 @@ class Service:
                 await exchange.read_more(self._strangers)
         return self.guard.caller(inner + b"&" + query, headers)
 
-    def _start(self, route: Route, call: Call) -> Awaitable[Answer | None]:
+    async def _at_once(self, route: Route, call: Call) -> Answer | None:
         """The answer to a small request, or None if it needs a turn after all."""
         loop = asyncio.get_running_loop()
         if route.waits:
-            return loop.run_in_executor(self._writing, self._respond, route, call)
-        if not self._group:
+            return await loop.run_in_executor(self._writing, self._respond, route, call)
+        call.is_on_loop = True
+        step = self._begin(route, call)
+        call.is_on_loop = False
+        if type(step) is not Question:
+            return step
+        if not step.wants_spans:
+            return self._attempt(route, step.settle, call.served.model)
+        if not self._groups:
             loop.call_soon(self._gather, 0)
-        self._group.append((route, call, future := loop.create_future()))
-        return future
+        self._groups[call.served.model, step.language].append((route, step, future := loop.create_future()))
+        return await future
 
     def _gather(self, before: int) -> None:
-        """Texts are cheaper to score together. The loop goes round while more arrive, and never idles for them."""
-        if before < len(self._group) < _FULL_GROUP:
-            asyncio.get_running_loop().call_soon(self._gather, len(self._group))
-        else:
-            self._answer_group()
-
-    def _answer_group(self) -> None:
-        group, self._group, served = self._group, [], self.live.served
-        steps = []
-        if self.corrections is not None:
-            self.corrections.listen()
-        for route, call, _ in group:
-            call.served, call.is_on_loop = served, True
-            steps.append(self._attempt(route, route.handle, call))
-            call.is_on_loop = False
-        try:
-            findings = iter(_findings(served.model, [step for step in steps if type(step) is Question]))
-        except Exception:  # each tries again alone, so that only the one at fault fails
-            steps = [None if type(step) is Question else step for step in steps]
-        for (route, _, future), step in zip(group, steps, strict=True):
-            future.set_result(self._attempt(route, step.answer, *next(findings)) if type(step) is Question else step)
+        """Spans are cheaper to find together. The loop goes round while more arrive, and never idles for them."""
+        if before < (count := sum(map(len, self._groups.values()))) < _FULL_GROUP:
+            asyncio.get_running_loop().call_soon(self._gather, count)
+            return
+        while self._groups:
+            (model, _), group = self._groups.popitem()
+            try:
+                findings = _findings(model, [question for _, question, _ in group])
+            except Exception:  # each tries again alone, so that only the one at fault fails
+                findings = [()] * len(group)
+            for (route, question, future), finding in zip(group, findings, strict=True):
+                future.set_result(self._attempt(route, question.answer, *finding) if finding else None)
 
     async def _in_turn(self, route: Route, call: Call, exchange: Exchange, account: Account) -> Answer:
         if account.waiting >= MAX_WAITING:
@@ -202,10 +201,13 @@ class Service:
         exchange.hold(account, len(answer[1]))
         return answer
 
-    def _respond(self, route: Route, call: Call) -> Answer:
+    def _begin(self, route: Route, call: Call) -> Any:
         if self.corrections is not None:
             self.corrections.listen()
-        step = self._attempt(route, route.handle, call)
+        return self._attempt(route, route.handle, call)
+
+    def _respond(self, route: Route, call: Call) -> Answer:
+        step = self._begin(route, call)
         return self._attempt(route, step.settle, call.served.model) if type(step) is Question else step
 
     def _attempt(self, route: Route, step: Callable[..., Any], *arguments: Any) -> Any:
@@ -265,13 +267,9 @@ def _log_failure(error: Exception, place: str) -> None:
 
 
 def _findings(model: Model, questions: list[Question]) -> list[tuple[Any, ...]]:
-    """What each question's `answer` takes."""
+    """A verdict and its spans for each of some questions with one hint."""
     if len(questions) < _LEAST_GROUP:
         return [each.finding(model) for each in questions]
-    if len(hints := {each.language for each in questions}) > 1:
-        alike = {hint: iter(_findings(model, [each for each in questions if each.language == hint])) for hint in hints}
-        return [next(alike[each.language]) for each in questions]
-    texts, wants_spans = [each.text for each in questions], any(each.wants_spans for each in questions)
-    verdicts = model.check_many(texts, threads=1, spans=wants_spans, language=questions[0].language)
-    findings = zip(questions, verdicts, verdicts.spans or repeat([]), strict=False)
-    return [(verdict, spans) if each.wants_spans else (verdict,) for each, verdict, spans in findings]
+    texts, hint = [each.text for each in questions], questions[0].language
+    verdicts = model.check_many(texts, threads=1, spans=True, language=hint)
+    return list(zip(verdicts, verdicts.spans or (), strict=True))
