@@ -5,6 +5,7 @@ import hashlib
 import json
 import pickle
 import queue
+import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import PurePath
@@ -141,7 +142,9 @@ def _on_cluster(shards: list[Shard], job: Job, address: str, warn: Callable[[str
         raise SettingsError(f"No Dask scheduler answers at {address}: {error}") from None
     with client:
         # As a task's result, and not scattered, the job can be made again if the worker that holds it dies.
-        shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # the model is large, but is sent once
+            shared = client.submit(pickle.loads, pickle.dumps(job), pure=False)
         futures = {client.submit(score_shard, shard, shared, pure=False): shard for shard in shards}
         finished: queue.Queue[Any] = queue.Queue()
         for future in futures:

@@ -176,14 +176,15 @@ class Service:
         if before < (count := sum(map(len, self._groups.values()))) < _FULL_GROUP:
             asyncio.get_running_loop().call_soon(self._gather, count)
             return
-        while self._groups:
-            (model, _), group = self._groups.popitem()
+        groups, self._groups = self._groups, defaultdict(list)
+        for (model, _), group in groups.items():
             try:
                 findings = _findings(model, [question for _, question, _ in group])
             except Exception:  # each tries again alone, so that only the one at fault fails
                 findings = [()] * len(group)
             for (route, question, future), finding in zip(group, findings, strict=True):
-                future.set_result(self._attempt(route, question.answer, *finding) if finding else None)
+                if not future.cancelled():
+                    future.set_result(self._attempt(route, question.answer, *finding) if finding else None)
 
     async def _in_turn(self, route: Route, call: Call, exchange: Exchange, account: Account) -> Answer:
         if account.waiting >= MAX_WAITING:
