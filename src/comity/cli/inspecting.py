@@ -114,7 +114,7 @@ def _in_a_line(value: Any) -> str:
             for name, part in value.items()
             if part not in (None, [])
         )
-    return ", ".join(map(str, value[:12])) + ", ..." * (len(value) > 12) if isinstance(value, list) else str(value)
+    return ", ".join(map(str, value[:32])) + ", ..." * (len(value) > 32) if isinstance(value, list) else str(value)
 
 
 @with_groups(rules=options.rules)
