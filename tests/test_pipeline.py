@@ -113,12 +113,10 @@ UNREAD_SENTENCES = [GREEK, "今日はとてもいい天気ですね", "en dat is
 
 
 @pytest.mark.parametrize("foreign", UNREAD_SENTENCES)
-def test_a_few_words_of_abuse_inside_an_unread_sentence_are_never_clean(model, foreign):
-    assert model.check(f"{foreign} you are a stupid idiot {foreign}").flagged is not False
-
-
-@pytest.mark.parametrize("foreign", UNREAD_SENTENCES)
-@pytest.mark.parametrize("layout", ["{own}. {foreign}", "{foreign}\n{own}", "{own} {foreign}", "{foreign} {own}"])
+@pytest.mark.parametrize(
+    "layout",
+    ["{own}. {foreign}", "{foreign}\n{own}", "{own} {foreign}", "{foreign} {own}", "{foreign} {own} {foreign}"],
+)
 def test_harm_that_is_found_wins_and_the_unread_is_never_clean(model, foreign, layout):
     rude, kind = (layout.format(own=own, foreign=foreign) for own in ("you are a stupid idiot", "thanks for the help"))
     assert model.check(rude)[1:] == ("offensive", True, True)

@@ -36,6 +36,9 @@ _PLAIN = 20
 _REAL, _EDGE = -55, 20
 """A foreign passage leaves its text unjudged from this weight down, with _EDGE added for each end that is inside a
 sentence. One stray word, such as a name, does not."""
+_PHRASE = 35
+"""A run of words to which the first language's lexicon gives this much is read in it, whatever surrounds them. Every
+language borrows English words, so Viterbi's search alone would let a foreign sentence swallow a short insult."""
 _NEVER = 2**30
 _STATES = MAX_LANGUAGES + 1
 
@@ -190,14 +193,13 @@ def _undisputed(cells: NDArray, places: NDArray, costs: NDArray, sums: NDArray) 
 
 
 @helper
-def _segment(
-    cells: NDArray, places: NDArray, costs: NDArray, sentence: NDArray, best: NDArray, trail: NDArray, table: NDArray
-) -> int:
-    """List a sentence's stretches of one language, as Viterbi's search finds them, and return how many there are."""
-    first, stop, other = np.int64(sentence[FIRST]), np.int64(sentence[STOP]), costs.size - 3
+def _search(
+    cells: NDArray, places: NDArray, costs: NDArray, first: int, stop: int, best: NDArray, trail: NDArray
+) -> None:
+    """Viterbi's. It leaves each token's language in `trail[2 * token]`."""
+    leader, other = 0, costs.size - 3
     for state in range(other + 1):
         best[state] = -costs[state]
-    leader = count = 0
     for token in range(first, stop):
         # For each token, the best state before it, and a bit for each state that is better reached from there.
         source, switched = best[leader] - costs[other + 1] if token > first else -_NEVER, 0
@@ -209,15 +211,31 @@ def _segment(
         for state in range(other):
             leader = state if best[state] > best[leader] else leader
 
-    for token in range(stop - 1, first, -1):
-        if trail[2 * token + 1] >> leader & 1:
-            count = add_passage(table, count, token, stop, 1, UNREAD if leader == other else leader)
-            stop, leader = token, trail[2 * token]
-    count = add_passage(table, count, first, stop, sentence[CONTINUES], UNREAD if leader == other else leader)
-    for offset in range(count // 2):
-        early, late = table[offset], table[count - 1 - offset]
-        for column in range(early.size):
-            early[column], late[column] = late[column], early[column]
+    for token in range(stop - 1, first - 1, -1):
+        before = trail[2 * token] if trail[2 * token + 1] >> leader & 1 else leader
+        trail[2 * token], leader = UNREAD if leader == other else leader, before
+
+
+@helper
+def _claim_phrases(weights: NDArray, first: int, stop: int, trail: NDArray) -> None:
+    """Give the first language each run of tokens with nothing against it, and enough in its favour."""
+    start, total = first, 0
+    for token in range(first, stop + 1):
+        if token < stop and weights[token] >= 0:
+            total += weights[token]
+            continue
+        for own in range(start, token if total >= _PHRASE else start):
+            trail[2 * own] = 0
+        start, total = token + 1, 0
+
+
+@helper
+def _cut(sentence: NDArray, trail: NDArray, table: NDArray, count: int) -> int:
+    """Add a sentence's stretches of one language to the table."""
+    start, stop, continues = np.int64(sentence[FIRST]), np.int64(sentence[STOP]), np.int64(sentence[CONTINUES])
+    for token in range(start + 1, stop + 1):
+        if token == stop or trail[2 * token] != trail[2 * start]:
+            count, start, continues = add_passage(table, count, start, token, continues, trail[2 * start]), token, 1
     return count
 
 
@@ -256,16 +274,17 @@ def _sum_up(passages: NDArray, weights: NDArray, sizes: NDArray) -> tuple[int, b
     """A text's main language, and whether all of it is read."""
     for language in range(sizes.size):
         sizes[language] = 0
-    total, main, is_read = 0, UNREAD, True
+    total, unread, main, is_read = 0, 0, UNREAD, True
     for index, passage in enumerate(passages):
         weight, language = _weigh(weights, np.int64(passage[FIRST]), np.int64(passage[STOP]))[0], passage[LANGUAGE]
-        total += weight
+        total, unread = total + weight, min(unread, 0) * passage[CONTINUES]
         if language != UNREAD:
             sizes[language] += passage[STOP] - passage[FIRST]
             main = language if main == UNREAD or sizes[language] > sizes[main] else main
         else:
             edges = passage[CONTINUES] + (passages[index + 1, CONTINUES] if index + 1 < len(passages) else 0)
-            is_read &= weight + _EDGE * edges > _REAL
+            unread += weight + _EDGE * edges
+            is_read &= unread > _REAL
     return main, is_read and total > UNREADABLE and main != UNREAD
 
 
@@ -317,8 +336,11 @@ def identify(
                 count = add_passage(table, count, first, stop, continues, 0)
                 continue
             added, language = count, _undisputed(cells, places[first:stop], costs, flat(states, np.int16))
-            if language == UNREAD:
-                count += _segment(cells, places, costs, sentence, states, trail, table[count:])
+            may_hold_phrase = language != 0 and costs[0] == 0 and total - against >= _PHRASE
+            if first < stop and (language == UNREAD or may_hold_phrase):
+                _search(cells, places, costs, first, stop, states, trail)
+                _claim_phrases(weights, first, stop if may_hold_phrase else first, trail)
+                count = _cut(sentence, trail, table, count)
             else:
                 count = add_passage(table, count, first, stop, continues, language)
             for passage in table[added:count]:
