@@ -149,3 +149,17 @@ def test_a_wrong_address_never_becomes_a_local_folder(tmp_path, monkeypatch, add
     with pytest.raises(comity.SettingsError, match="starts with s3://"):
         write_table(read_whole([EXAMPLES], ReadOptions()).table, address)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_model_in_a_store_is_replaced_as_carefully_as_one_on_a_disk(store, tmp_path):
+    live, corrections = "s3://forum/live.comity", tmp_path / "corrections.csv"
+    corrections.write_text("text,toxicity\nuninstall the game,1\nthis boss is killing me,0\n")
+    comity.load(block=["pineapple"]).save(live)
+    before = comity.load(live).fingerprint
+    run("train", corrections, "--start-from", "default", "--output", live)
+    assert comity.load(live).fingerprint != before
+    assert comity.load(live).check("pineapple").flagged
+    run("rollback", live)
+    assert comity.load(live).fingerprint == before
+    with pytest.raises(comity.WorseModelError):
+        comity.train(EXAMPLES, start_from="default", output=live)

@@ -67,7 +67,7 @@ def _command() -> str:
 @with_groups(**_GROUPS, settings=Settings)
 def train(
     files: Files,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to save the model.")],
+    output: Annotated[str, Option("--output", "-o", metavar="FILE", help="Where to save the model.")],
     labelling: Labelling,
     reading: dict[str, Any],
     settings: Settings,
@@ -90,7 +90,7 @@ def train(
       comity train feedback.db --start-from default --output live.comity
     """
     from comity import api
-    from comity.model.installing import previous_path
+    from comity.model.installing import has_previous
 
     options.refuse_data_name(output)
     keywords = settings.keywords()
@@ -106,12 +106,12 @@ def train(
     for objection in result.succession.objections if result.succession else ():
         say(f"Warning: {objection}")
     say(f"Saved {output}.")
-    if result.succession and previous_path(output).is_file():
-        say(f"To go back to the model before: {shlex.join(['comity', 'rollback', str(output)])}")
+    if result.succession and has_previous(output):
+        say(f"To go back to the model before: {shlex.join(['comity', 'rollback', output])}")
 
 
 def rollback(
-    file: Annotated[Path, Argument(metavar="FILE", help="A model that `train --start-from` replaced.")],
+    file: Annotated[str, Argument(metavar="FILE", help="A model that `train --start-from` replaced.")],
 ) -> None:
     """Put back the model that a file held before, under the file's current rules. Run it again to undo that.
 

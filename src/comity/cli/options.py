@@ -291,7 +291,7 @@ def censoring(
     return Censor(_words(None, censor_file), enabled=censor)
 
 
-def refuse_data_name(path: Path) -> None:
+def refuse_data_name(path: str | Path) -> None:
     from comity.files.formats import format_of
 
     if format_of(path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from comity.errors import ModelFileError
 from comity.files.atomic import replacing
+from comity.files.locations import open_binary, size_of
 from comity.model.model import Model, load
 from comity.model.rules import Rules
 
@@ -41,9 +42,13 @@ def installed(path: PathLike) -> Model | None:
         return None
 
 
-def previous_path(path: PathLike) -> Path:
+def previous_path(path: PathLike) -> str:
     """Where `install` keeps the model that it replaced."""
-    return Path(f"{path}.previous")
+    return f"{os.fspath(path)}.previous"
+
+
+def has_previous(path: PathLike) -> bool:
+    return size_of(previous_path(path)) is not None
 
 
 def install(model: Model, path: PathLike) -> Model:
@@ -55,13 +60,16 @@ def install(model: Model, path: PathLike) -> Model:
     # Both are on the disk before either takes its name, so a full disk loses neither.
     with replacing(path) as new, replacing(previous_path(path)) as old:
         model.save(new)
-        shutil.copy(path, old)
+        with open_binary(path) as file:
+            old.write_bytes(file.read())
+        if Path(path).is_file():
+            shutil.copymode(path, old)
     return model
 
 
 def roll_back(path: PathLike) -> Model:
     """Swap a model with the one that it replaced, keeping today's rules. Doing it again swaps them back."""
-    if not previous_path(path).is_file():
+    if not has_previous(path):
         raise ModelFileError(
             f"{path} has no previous model. `comity train --start-from` keeps one when it replaces a file."
         )

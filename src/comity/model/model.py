@@ -230,8 +230,8 @@ def load(
     True
     """
     if not isinstance(model, Model):
-        path = BUNDLED if model == "default" else Path(model)
-        contents = storage.mapped(path) if model == "default" else storage.read(path)
+        path = BUNDLED if model == "default" else model
+        contents = storage.mapped(BUNDLED) if model == "default" else storage.read(path)
         try:
             model = _restore(contents)
         except (ValueError, KeyError, TypeError, OverflowError, msgspec.ValidationError) as error:

@@ -66,12 +66,15 @@ def _header(content: bytes | mmap.mmap) -> tuple[dict[str, Any], int]:
     return json.loads(content[8:start]), start
 
 
-def read(path: Path) -> Contents:
-    if not path.is_file():
+def read(path: str | os.PathLike[str]) -> Contents:
+    from comity.files.locations import open_binary, size_of  # which the bundled model does without
+
+    if size_of(path) is None:
         raise ModelFileError(f"There is no model file at {path}. Give a file made by `comity train`, or 'default'.")
     try:
         # Not memory-mapped: a file that is overwritten meanwhile would crash the process.
-        content = path.read_bytes()
+        with open_binary(path) as file:
+            content = file.read()
         arrays = safetensors.numpy.load(content)
         envelope = json.loads(_header(content)[0]["__metadata__"]["comity"])
         is_newer = envelope["format"] > FORMAT_VERSION or envelope["tokeniser"] > TOKENISER_VERSION

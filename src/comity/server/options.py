@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from comity.errors import SettingsError
+from comity.files.locations import in_store
 
 MAX_HEADER_BYTES = 32 * 2**10
 MAX_BODY_BYTES = 4 * 2**20
@@ -58,8 +59,8 @@ class ServerOptions:
 
     @property
     def model_file(self) -> Path | None:
-        """The file to watch. The bundled model cannot be replaced, so its successors go beside the labels."""
-        if self.model != "default":
+        """The file to watch. The successors of the bundled model, or of one in an object store, go beside the labels."""
+        if self.model != "default" and not in_store(self.model):
             return Path(self.model)
         return Path(f"{self.feedback}.comity") if self.review_keys else None
 

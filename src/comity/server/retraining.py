@@ -12,7 +12,7 @@ from typing import Any
 
 from comity.errors import ComityError
 from comity.files.atomic import write_file
-from comity.model.installing import install, previous_path, roll_back
+from comity.model.installing import has_previous, install, previous_path, roll_back
 from comity.model.model import load
 from comity.server.live import LiveModel
 from comity.server.options import ServerOptions
@@ -33,7 +33,7 @@ class Retraining:
         return {
             "model": self._live.served.model.fingerprint,
             "file": self._file.name,
-            "can_roll_back": previous_path(self._file).is_file(),
+            "can_roll_back": has_previous(self._file),
             "run": self._run(),
         }
 
@@ -60,7 +60,7 @@ class Retraining:
 
     def roll_back(self, replaced: str) -> None:
         with self._replacing(replaced):
-            if not previous_path(self._file).is_file():
+            if not has_previous(self._file):
                 raise Refusal(409, "There is no previous model to go back to.", "NOTHING_TO_APPLY")
             self._live.fit_to_serve(previous_path(self._file))
             roll_back(self._file)
