@@ -59,7 +59,7 @@ class ServerOptions:
 
     @property
     def model_file(self) -> Path | None:
-        """The file to watch. The successors of the bundled model, or of one in an object store, go beside the labels."""
+        """The file to watch. Successors of the bundled model, or of one in an object store, go beside the labels."""
         if self.model != "default" and not in_store(self.model):
             return Path(self.model)
         return Path(f"{self.feedback}.comity") if self.review_keys else None
