@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from comity.datasets.labels import are_shares, classes_of, harmless_class
+from comity.datasets.labels import are_shares, classes_of
 from comity.datasets.splits import duplicate_groups, group_numbers, latest, least_in_group, positions, strata_of
+from comity.datasets.targets import as_objects, as_values, cells_of, class_targets, label_targets
 from comity.errors import DataError, SettingsError
-from comity.files.columns import listed, plain
+from comity.files.columns import listed
 from comity.model.decision import ClassDecision, Decision, LabelDecision, LabelValue
 from comity.text.packing import TextColumn
 from comity.wording import counted, percent
@@ -92,37 +93,32 @@ class Dataset(ABC):
         Shares from 0 to 1 can stand for the classes 0 and 1. `names` maps class values to display names. Rows with
         the same value in `groups` stay on one side of every split. Rows without a text or a label are left out.
         """
-        strings = TextColumn(texts).to_list()
-        columns = (
-            list(labels)
-            if isinstance(labels, Mapping)
-            else getattr(labels, "column_names", getattr(labels, "columns", None))
-        )
-        cells = np.array([labels[name] for name in columns], object).T if columns is not None else _as_objects(labels)
+        strings: list[Any] = TextColumn(texts).to_list()
+        cells, columns = cells_of(labels)
         if len(cells) != len(strings):
             raise DataError(f"There are {len(strings):,} texts but {len(cells):,} labels.")
-        if cells.ndim == 2 and columns is None and cells.shape[1] == 1:
-            cells = cells[:, 0]
         per_row = per_row or PerRow.numbered(len(strings))
-        if cells.ndim == 2:
-            dataset = _with_labels(strings, cells, columns)
+        dataset: Dataset
+        if columns is not None:
+            dataset = LabelDataset(texts=strings, targets=label_targets(cells), labels=columns, per_row=per_row)
         else:
-            given = _as_values(cells)
+            given = as_values(cells)
             if are_shares(given):
                 shares = np.array(given, np.float64)
                 given = [None if share is None else int(share >= 0.5) for share in given]
                 soft = np.column_stack([1 - shares, shares]) if {0, 1} <= set(given) else None
                 per_row = replace(per_row, agreement=np.maximum(shares, 1 - shares), shares=soft)
                 notes = [*notes, f"Column {label_name!r} holds shares. In the figures, 0.5 or more counts as 1."]
-            dataset = _with_classes(strings, given, names or {}, harmless, label_name)
+            classes = class_targets(given, names or {}, harmless, label_name)
+            dataset = ClassDataset(texts=strings, per_row=per_row, label_name=label_name, **classes._asdict())
             if per_row.shares is not None:
-                per_row = replace(per_row, shares=_by_label(per_row.shares, classes_of(given, label_name), dataset))
+                per_row = replace(per_row, shares=classes.by_label(per_row.shares, classes_of(given, label_name)))
         if weights is not None:
             per_row = replace(per_row, weight=np.asarray(weights, np.float64))
         if groups is not None:
-            if (given_groups := _as_objects(groups)).shape != (len(strings),):
+            if (given_groups := as_objects(groups)).shape != (len(strings),):
                 raise DataError(f"There are {len(strings):,} texts, and `groups` needs one value for each.")
-            per_row = replace(per_row, group=group_numbers(_as_values(given_groups)))
+            per_row = replace(per_row, group=group_numbers(as_values(given_groups)))
         return replace(dataset, source=source, notes=tuple(notes), per_row=per_row)._usable()
 
     @property
@@ -346,83 +342,3 @@ class LabelDataset(Dataset):
         columns = list(zip(self.labels, self.targets.T, strict=True))
         present = {f"{label} = 1": column >= 0.5 for label, column in columns}
         return present | {f"{label} = 0": column < 0.5 for label, column in columns}
-
-
-def _as_objects(labels: Any) -> NDArray:
-    return np.array(
-        labels.to_pylist()
-        if hasattr(labels, "to_pylist")
-        else labels.tolist()
-        if hasattr(labels, "tolist")
-        else list(labels),
-        object,
-    )
-
-
-def _is_missing(cell: Any) -> bool:
-    return cell is None or type(cell).__name__ == "NAType" or cell != cell
-
-
-def _as_values(cells: NDArray) -> list[Any]:
-    return [
-        None if _is_missing(cell) else cell.item() if isinstance(cell, np.generic) else cell for cell in cells.tolist()
-    ]
-
-
-def _with_labels(texts: list[Any], cells: NDArray, columns: Sequence[Any] | None) -> Dataset:
-    try:
-        targets = np.array([np.nan if _is_missing(cell) else cell for cell in cells.flat], np.float32).reshape(
-            cells.shape
-        )
-    except ValueError:
-        targets = np.full(cells.shape, np.inf, np.float32)
-    if ((targets < 0) | (targets > 1)).any():
-        raise DataError("With a column per label, each cell must be 0, 1, a share between them, or missing.")
-    labels = tuple(map(str, range(cells.shape[1]) if columns is None else columns))
-    return LabelDataset(texts=texts, targets=targets, labels=labels, per_row=PerRow.numbered(len(texts)))
-
-
-def _with_classes(
-    texts: list[Any], given: list[Any], names: Mapping[Any, str], harmless: Any, label_name: str
-) -> Dataset:
-    if len({isinstance(cell, str) for cell in set(given) - {None}}) > 1:
-        raise DataError("The labels mix numbers and strings. Make them all one or the other.")
-    classes = classes_of(given, label_name)
-    wanted = {plain(str(value)): name for value, name in names.items()}
-    if strays := [value for value in names if plain(str(value)) not in [plain(str(known)) for known in classes]]:
-        raise SettingsError(f"Cannot name {listed(strays)}: the classes of {label_name} are {listed(classes)}.")
-    aliases = {str(value): wanted[plain(str(value))] for value in classes if plain(str(value)) in wanted}
-    # Classes that are given the same name become one.
-    values = {aliases.get(str(value), str(value)): aliases.get(str(value), value) for value in classes}
-    labels = tuple(values)
-    columns = {value: labels.index(aliases.get(str(value), str(value))) for value in classes}
-    patterns = np.vstack([np.eye(len(labels)), np.full(len(labels), np.nan)]).astype(np.float32)
-    return ClassDataset(
-        texts=texts,
-        targets=patterns[[columns.get(cell, -1) for cell in given]],
-        labels=labels,
-        values=labels if aliases else tuple(values.values()),
-        per_row=PerRow.numbered(len(texts)),
-        harmless=_harmless_label(harmless, labels, classes, aliases),
-        aliases=aliases,
-        label_name=label_name,
-    )
-
-
-def _by_label(shares: NDArray, classes: list[Any], dataset: Dataset) -> NDArray:
-    """Shares with a column per class value, as a column per label: classes that are named alike add up."""
-    labels = np.array([dataset.aliases.get(str(value), str(value)) for value in classes], str)
-    return (shares @ (labels[:, None] == np.array(dataset.labels, str))).astype(np.float32)
-
-
-def _harmless_label(given: Any, labels: tuple[str, ...], classes: list[Any], aliases: dict[str, str]) -> str | None:
-    """The one that the user gave, or else the one whose name or value says so."""
-    if given is not None:
-        matches = [label for label in labels if plain(label) == plain(aliases.get(str(given), str(given)))]
-        if not matches:
-            raise SettingsError(f"The harmless class {given!r} is not one of {listed(labels)}.")
-        return matches[0]
-    by_name = harmless_class(labels)
-    if by_name is None and len(labels) == len(classes) and (by_value := harmless_class(list(map(str, classes)))):
-        return aliases.get(by_value, by_value)
-    return by_name
