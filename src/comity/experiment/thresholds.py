@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from comity.datasets.dataset import Dataset
 from comity.errors import DataError, SettingsError
 from comity.experiment.alignment import aligned, answer
-from comity.model.decision import NOT_JUDGED, ClassDecision
+from comity.model.chain import Results
+from comity.model.decision import NOT_JUDGED, ClassDecision, take_worst
 from comity.model.model import Model
 from comity.model.pipeline import Pipeline
 from comity.text.packing import TextColumn
@@ -52,9 +53,9 @@ def sweeps(model: Model, data: Dataset, *, judge: bool = True) -> list[Sweep]:
 
 
 class _Scored(NamedTuple):
-    """What no threshold changes, so that texts are read only once. Text i's passages begin at `starts[i]`."""
+    """What no threshold changes, so that texts are read only once. Text i's passages begin at `rows[i]`."""
 
-    starts: NDArray
+    rows: NDArray
     scores: NDArray
     languages: NDArray
     is_read: NDArray
@@ -73,10 +74,7 @@ class _Scored(NamedTuple):
             for each in (read(packed, judge=judge) for chunk in column.chunks for packed in column.pack(chunk))
         ]
         sizes, scores, languages, choices = map(np.concatenate, zip(*parts, strict=True))
-        if isinstance(decision, ClassDecision) and decision.can_flag:
-            order = np.lexsort((scores[:, decision.column(decision.harmless)], np.repeat(np.arange(len(sizes)), sizes)))
-            scores, languages = scores[order], languages[order]
-        return cls(np.cumsum(sizes) - sizes, scores, languages, choices != NOT_JUDGED)
+        return cls(np.append(0, sizes.cumsum()), scores, languages, choices != NOT_JUDGED)
 
     def choices(self, pipeline: Pipeline) -> NDArray:
         """Each text's, as `Pipeline.read` would give them."""
@@ -85,13 +83,10 @@ class _Scored(NamedTuple):
         for number in np.flatnonzero(np.bincount(self.languages)[1:]) + 1:
             own = self.languages == number
             choices[own] = pipeline.languages[number].decision.choose(self.scores[own])
-        if isinstance(decision, ClassDecision):
-            # Passages stand worst first. The first harmful one decides, or else the first.
-            places = np.arange(len(choices)) + len(choices) * ~decision.is_harmful(choices)
-            choices = choices[np.minimum.reduceat(places, self.starts) % len(choices)]
-        else:
-            choices = np.bitwise_or.reduceat(choices.clip(0), self.starts)
-        return np.where(self.is_read | (decision.is_harmful(choices) & decision.can_flag), choices, NOT_JUDGED)
+        worst = Results.empty(len(self.is_read), self.scores.shape[1])
+        take_worst(self.rows, self.scores, choices, decision.worst_by, worst.scores, worst.choices)
+        is_judged = self.is_read | (decision.is_harmful(worst.choices) & decision.can_flag)
+        return np.where(is_judged, worst.choices, NOT_JUDGED)
 
 
 def with_goals(model: Model, data: Dataset, precision: Mapping[Any, float], recall: Mapping[Any, float]) -> Model:
