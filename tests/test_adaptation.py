@@ -172,6 +172,14 @@ def test_unlabelled_texts_are_rehearsed(model, tmp_path):
     assert [each.succession.after.unlabelled_flagged is None for each in results] == [True, False, False]
 
 
+def test_a_servers_rules_count_in_the_figures_and_stay_out_of_the_model(model):
+    data, rules = comity.Dataset.of(TEXTS[:10], {"toxicity": IS_RUDE[:10]}), {"thresholds": {"toxicity": 0.05}}
+    plain, strict = retrain(data, model), retrain(data, model, rules=rules)
+    assert strict.before.ordinary_flagged > plain.before.ordinary_flagged + 0.1
+    assert strict.after.ordinary_flagged > plain.after.ordinary_flagged + 0.1
+    assert strict.model.thresholds == model.thresholds
+
+
 def test_only_a_network_can_be_adapted():
     with pytest.raises(comity.SettingsError, match="--learner network"):
         retrain(comity.Dataset.of(TEXTS, LABELS), trained("svm"))

@@ -64,6 +64,15 @@ def test_a_correction_holds_at_once_in_every_worker_until_it_is_undone(client):
     assert metric(client, "comity_corrected_total") == 12 * 22
 
 
+def test_a_decision_that_is_sent_again_is_undone_at_one_go(client):
+    body = {"text": "You absolute idiot, twice over.", "labels": {"toxicity": 0}, "request_id": "7"}
+    first, again, other = (client.post("/v1/feedback", json=body | {"request_id": name}).json() for name in "778")
+    assert first == again != other
+    for stored, is_flagged in ((other, False), (again, True)):
+        client.post("/v1/feedback/undo", json={"undo": stored["undo"]})
+        assert check(client, body["text"])["flagged"] is is_flagged
+
+
 def test_fine_takes_back_an_earlier_kind_of_harm(client):
     text = "Camping noob."
     correct(client, text, toxicity=1, insult=1, profanity=1)

@@ -1,7 +1,8 @@
 """Whether an adapted model should take another's place."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from comity.datasets.dataset import Dataset
 from comity.experiment import holdout
@@ -111,10 +112,15 @@ def retrain(
     parent: Model,
     *,
     unlabelled: Sequence[str] = (),
+    rules: Mapping[str, Any] | None = None,
     threads: int | None = None,
     progress: Progress = silent,
 ) -> Succession:
-    """Adapt a model with the default settings, to take its own place. `unlabelled` is a fair sample of texts."""
+    """Adapt a model with the default settings, to take its own place. `unlabelled` is a fair sample of texts.
+
+    Both are measured under a server's `rules`, the arguments of `with_rules`, which the new model does not keep.
+    """
     data = replace(data, unlabelled=(*data.unlabelled, *unlabelled))
     training = holdout.train(data, Overrides.of(start_from=parent), threads=threads, progress=progress)
-    return Succession.of(training, data, parent=parent, current=parent, threads=threads)
+    served = parent.with_rules(**(rules or {}))
+    return replace(Succession.of(training, data, parent=parent, current=served, threads=threads), model=training.model)

@@ -2,6 +2,7 @@
 
 import time
 from pathlib import Path
+from typing import Any
 
 from comity.model.model import Model
 from comity.review.corrections import Corrections
@@ -20,9 +21,9 @@ class Desk:
         self.corrections = Corrections(self.store, Path(scratch, "corrections") if scratch else None)
         self._ranker: Model | None = None
 
-    def correct(self, text: str, labels: Labels, *, exclusive: bool, community: str | None) -> tuple[int, str]:
-        """Return the comment's id, and the token for `undo`."""
-        token, change = self.store.correct(text, labels, exclusive=exclusive, community=community)
+    def correct(self, text: str, labels: Labels, **details: Any) -> tuple[int, str]:
+        """As the store's. Return the comment's id, and the token for `undo`."""
+        token, change = self.store.correct(text, labels, **details)
         self.corrections.announce(change)
         return change.comment, token
 

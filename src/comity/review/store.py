@@ -46,12 +46,23 @@ class FeedbackStore(Database):
                 _decide(database, text, labels, exclusive, community, token=None)
 
     def correct(
-        self, text: str, labels: Labels, *, exclusive: bool = False, community: str | None = None
+        self,
+        text: str,
+        labels: Labels,
+        *,
+        exclusive: bool = False,
+        community: str | None = None,
+        request_id: str | None = None,
     ) -> tuple[str, Correction]:
-        """Store labels that also overrule the model for this text. The string is the token that undoes that."""
-        token = secrets.token_urlsafe(16)
+        """Store labels that also overrule the model for this text. The string is the token that undoes that.
+
+        Sent again with the same `request_id`, they are still one decision.
+        """
+        token = digest_of(json.dumps([request_id or secrets.token_hex(), text, labels], sort_keys=True))
         with self.writing() as database:
-            return token, _revise(database, _decide(database, text, labels, exclusive, community, token), text)
+            stored = database.execute("SELECT comment FROM decisions WHERE token = ?", (token,)).fetchone()
+            comment = stored[0] if stored else _decide(database, text, labels, exclusive, community, token)
+            return token, _revise(database, comment, text)
 
     def undo(self, token: str) -> Correction | None:
         """Leave things as if that decision had never been made. None if there is no such decision."""

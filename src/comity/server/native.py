@@ -66,6 +66,7 @@ class FeedbackRequest(Struct, forbid_unknown_fields=True):
     labels: Annotated[dict[str, Probability | bool], Meta(examples=[{"toxicity": 0}])] = {}
     label: str | int | None = None
     community: str | None = None
+    request_id: Annotated[str, Meta(description="Send the same one with a retry, and it is stored once.")] | None = None
 
 
 class Stored(Struct):
@@ -187,7 +188,9 @@ def feedback(call: Call) -> dict[str, Any]:
     if not request.text.strip():
         raise Refusal(422, "The text is empty.")
     labels = superseding(storable_labels(decision, request.labels or {str(request.label): 1.0}), decision)
-    comment, token = desk.correct(request.text, labels, exclusive=exclusive, community=request.community)
+    comment, token = desk.correct(
+        request.text, labels, exclusive=exclusive, community=request.community, request_id=request.request_id
+    )
     return {"id": comment, "undo": token}
 
 

@@ -40,8 +40,7 @@ class Retraining:
     def start(self) -> None:
         if self._run()["state"] == "running":
             return
-        parent = self._live.served.model.fingerprint
-        arguments = self._settings.feedback, self._settings.model_source, self._report, parent
+        arguments = self._settings, self._report, self._live.served.model.fingerprint
         process = multiprocessing.get_context("spawn").Process(target=_train, args=arguments, daemon=True)
         write_file(self._report, json.dumps({"state": "running"}))
         process.start()
@@ -105,7 +104,7 @@ class Retraining:
                 raise Refusal(409, f"The model was not replaced. {error}", "MODEL_NOT_REPLACED") from None
 
 
-def _train(feedback: str, source: str, report: Path, parent: str) -> None:
+def _train(settings: ServerOptions, report: Path, parent: str) -> None:
     from comity.datasets.labelled import read_dataset
     from comity.experiment.succession import retrain
     from comity.review.database import Database
@@ -115,10 +114,12 @@ def _train(feedback: str, source: str, report: Path, parent: str) -> None:
     follow_parent()
     if hasattr(os, "nice"):
         os.nice(5)  # scoring comes first
+    assert settings.feedback
     try:
-        with Database(feedback, create=False) as database:
+        with Database(settings.feedback, create=False) as database:
             ordinary = Queue(database).sample(_ORDINARY_TEXTS)
-        result = retrain(read_dataset(feedback), load(source), unlabelled=ordinary)
+        labels, model = read_dataset(settings.feedback), load(settings.model_source)
+        result = retrain(labels, model, unlabelled=ordinary, rules=settings.rules)
         result.model.save(report.with_suffix(".comity"))
         run = {"state": "done", "parent": parent, "is_worse": result.is_worse, "sentences": result.sentences()}
     except (ComityError, OSError) as error:

@@ -1,6 +1,6 @@
 // The review page. One action runs at a time, and the screen moves on only when the server has stored it.
 
-import { describe, element, highlighted, languageName, make, picker, request, scoreRows, summary } from "./shared.js";
+import { describe, element, highlighted, languageName, make, picker, randomId, request, scoreRows, summary } from "./shared.js";
 
 const SHORT_TEXT = 200, RECENT = 3;
 const DIM_MS = 400, EMPTY_POLL_MS = 4000, TRAINING_POLL_MS = 1000, SLOW_MS = 120_000;
@@ -16,7 +16,7 @@ function setting(kind, name, value) {
   }
 }
 
-const moderator = setting("sessionStorage", "moderator") ?? setting("sessionStorage", "moderator", crypto.getRandomValues(new Uint32Array(3)).join("-"));
+const moderator = setting("sessionStorage", "moderator") ?? setting("sessionStorage", "moderator", randomId());
 let key = setting("sessionStorage", "key"), order = setting("localStorage", "order") ?? "worst";
 let view = "queue", item = null, served = null, isBusy = false, poll, nextView;
 const done = [];  // what Undo takes back: decisions, which have a token, and skips
@@ -124,9 +124,9 @@ function remember(step) {
 }
 
 function decide(labels, about) {
-  const { id, text } = item;
+  const { id, text } = item, request_id = randomId();  // an answer may be lost, and the decision sent again
   act(async () => {
-    const { undo } = await post("decide", { text, labels });
+    const { undo } = await post("decide", { text, labels, request_id });
     remember({ id, text, undo, outcome: summary(labels, about) });
   }, next);
 }

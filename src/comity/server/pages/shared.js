@@ -5,6 +5,7 @@ const LANGUAGES = new Intl.DisplayNames(["en"], { type: "language" });
 
 export const element = id => document.getElementById(id);
 export const spaced = label => String(label).replaceAll("_", " ");
+export const randomId = () => crypto.getRandomValues(new Uint32Array(3)).join("-");
 export const languageName = code => LANGUAGES.of(code);
 
 export function make(tag, properties, ...children) {
