@@ -11,7 +11,8 @@ from recipes.corpora import HARMLESS, seed_lines
 from recipes.disguises import Disguiser
 from recipes.edits import Edit, Editor
 
-_SENTENCES_IN_A_POST, _POST_WEIGHT = 12, 3.0
+_SENTENCES_IN_A_POST, _POST_WEIGHT = 12, 2.0
+_POLITE = ["politeness", "seed discussion", "seed news", "seed praise", "seed technical"]
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation.replace("'", ""))
 
 
@@ -20,7 +21,7 @@ def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.Dat
     lots, lengths = np.random.default_rng(0), examples.text.str.len()
     short = examples[(lengths < 200) & examples.toxicity.notna()]
     harmful = short[short.toxicity > 0.6]
-    calm = short[(short.toxicity < 0.06) & ~(short.identity_attack > 0.1) & (short.source != "edit")]
+    calm = short[(short.toxicity < 0.06) & ~(short.identity_attack > 0.1) & ~short.source.isin(["edit", "varied"])]
     words = short[~short.text.str.contains(" ") & (short[["toxicity", "profanity"]].max(axis=1) > 0.6)]
     about_groups = short[[bool(editor.group.search(text)) for text in short.text]]
     personal = short[(short.identity_attack < 0.1) & ~short.index.isin(about_groups.index)]
@@ -56,10 +57,11 @@ def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.Dat
     return pd.concat(parts, ignore_index=True)
 
 
-def calm_posts(examples: pd.DataFrame, count: int) -> pd.DataFrame:
+def calm_posts(examples: pd.DataFrame, rows: pd.DataFrame, editor: Editor, count: int) -> pd.DataFrame:
     """Long, harmless posts. Only a post's worst sentence is corrected, so they seek out the rare false alarm.
 
-    A page has hundreds of sentences, and one such alarm flags it.
+    A page has hundreds of sentences, and one such alarm flags it. There are `count` posts of calm sentences, and
+    as many of polite ones crossed with each other, since the network soon knows the originals by heart.
     """
     pick, calm = random.Random(0), examples[examples.toxicity < 0.08]
     words = calm.text[calm.source == "word"].tolist() or [""]
@@ -75,7 +77,12 @@ def calm_posts(examples: pd.DataFrame, count: int) -> pd.DataFrame:
             parts[place] = pick.choice(words) if len(parts[place]) > 3 else parts[place]
         return " ".join(parts)
 
-    posts = ["\n\n".join(sentence() for _ in range(_SENTENCES_IN_A_POST)) for _ in range(count)]
+    polite = rows.text[rows.source.isin(_POLITE) & (rows.toxicity < 0.1) & (rows.text.str.len() > 40)].tolist()
+    size = count * _SENTENCES_IN_A_POST
+    parts = [sentence() for _ in range(size)] + editor.many(editor.crossing(polite), polite, size)
+    posts = [
+        "\n\n".join(parts[first : first + _SENTENCES_IN_A_POST]) for first in range(0, len(parts), _SENTENCES_IN_A_POST)
+    ]
     return pd.DataFrame({"text": posts, "source": "post", "weight": _POST_WEIGHT, **HARMLESS})
 
 

@@ -1,7 +1,6 @@
-"""Build the bundled model: `python -m recipes.build DATA EARLIER`. Each step saves its result, so a rerun resumes."""
+"""Build the bundled model: `python -m recipes.build DATA`. Each step saves its result, so a rerun resumes."""
 
 import argparse
-import copy
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,69 +8,64 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from comity.cli.terminal import progress_bar, say
-from comity.compiled.threads import thread_count, thread_map
 from comity.model.identifier import ONE_LANGUAGE
 from comity.model.model import BUNDLED, Model, load
 from comity.model.scorers.network import NetworkScorer
 from comity.model.scorers.transformer import TransformerScorer
 from comity.progress import Progress, silent
-from recipes import corpora, english, finishing, student, teacher, vectors
+from comity.training.learners.network.trainer import Sizes
+from recipes import corpora, english, finishing, questions, student, teacher, vectors
 from recipes.augmentation import augmented, calm_posts
 from recipes.corpora import LABELS, fingerprints
 from recipes.edits import Editor
 from recipes.multilingual.build import Languages
-from recipes.questions import questions
 from recipes.store import Store
-from recipes.tempering import tempered
 
 _TEXTS_AT_ONCE = 4000
-_TEXTS_FOR_A_TEACHER = 92_000
-_TEXTS_FOR_THE_ASSISTANT = 1_600_000
-_EVERYDAY_SENTENCES, _CALM_POSTS = 112_000, 70_000
-_DRAFT_EPOCHS = 1.5
-_SECOND_SAY = 0.4
+_WRITTEN, _SECOND_OPINIONS, _EVERYDAY_SENTENCES = 440_000, 240_000, 112_000
+_EDITS, _VARIATIONS, _CALM_POSTS = 1_100_000, 440_000, 70_000
+_CANDIDATES_PER_EDIT = 3
+_SECOND_SAY = 0.5
+_COMMITTEE, _WIDE = 4, Sizes(word=64, subword=16, buckets=2**16, channels=128, hidden=64)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Build:
-    """`excluded` are texts never to train on, beside those of the sets for measuring. The last encoder gives the
-    word vectors. `scale` multiplies the number of texts that the teachers label."""
+    """`excluded` are texts never to train on, beside those of the sets for measuring. `scale` multiplies the
+    number of texts that the teachers label."""
 
     data: Path
     store: Store
-    earlier: Model
     excluded: Sequence[str] = ()
-    encoders: Sequence[teacher.Encoder] = teacher.ENCODERS
-    assistant: teacher.Encoder = teacher.ASSISTANT
+    encoder: teacher.Encoder = teacher.TEACHER
     second_opinion: str = teacher.SECOND_OPINION
+    word_encoder: str = vectors.ENCODER
     design: student.Design = student.Design()
     scale: float = 1.0
     progress: Progress = silent
 
     def run(self) -> Model:
-        scorer = self.network("student", lambda: self.lessons, self.design)
+        scorer = self.network("student", lambda: student.smoothed(self.lessons, self.committee()), self.design)
         return finishing.finished(student.tidied(scorer, self.vocabulary), self.lexicon, self.rows)
 
     @functools.cached_property
     def lessons(self) -> pd.DataFrame:
         """All that the network learns from."""
-        return self.store.table("lessons", self._lessons)
 
-    def _lessons(self) -> pd.DataFrame:
-        # One core for each teacher is quicker than all cores for each in turn.
-        torch.set_num_threads(max(thread_count() // len(self.encoders), 1))
-        _ = self.questions  # once, before the threads want it
-        taught = self.combined(self._by_each_teacher(self.answers), self._by_each_teacher(self.second_opinions))
-        assistant = self.trained_assistant(taught)
-        assisted = pd.concat(self._by_each_teacher(functools.partial(self.assisted, assistant, taught)))
-        labelled = pd.concat([taught, assisted.assign(**expit(assisted[LABELS]))])
-        everyday = self._by_each_teacher(functools.partial(self.everyday, assistant))
-        return self.with_calm_text(self.examples(labelled), everyday)
+        def make() -> pd.DataFrame:
+            table = self.examples(self.labelled())
+            posts = calm_posts(table, self.training_rows, self._editor(), self._scaled(_CALM_POSTS))
+            return pd.concat([table, posts], ignore_index=True)
+
+        return self.store.table("lessons", make)
+
+    def committee(self) -> list[NetworkScorer]:
+        designs = [replace(self._brief, sizes=_WIDE, seed=seed) for seed in range(1, _COMMITTEE + 1)]
+        return [self.network(f"member-{design.seed}", lambda: self.lessons, design) for design in designs]
 
     @functools.cached_property
     def _all_rows(self) -> pd.DataFrame:
@@ -98,8 +92,12 @@ class Build:
         return pd.concat([self.unseen(rows[rows.split == "train"]), rows[rows.split == "dev"]], ignore_index=True)
 
     @functools.cached_property
+    def training_rows(self) -> pd.DataFrame:
+        return self.rows[self.rows.split == "train"]
+
+    @functools.cached_property
     def texts(self) -> list[str]:
-        return self.rows.text[self.rows.split == "train"].tolist()
+        return self.training_rows.text.tolist()
 
     @functools.cached_property
     def vocabulary(self) -> list[str]:
@@ -111,64 +109,76 @@ class Build:
 
     @functools.cached_property
     def vectors(self) -> pd.DataFrame:
+        return self.store.table("vectors", lambda: vectors.word_vectors(self.texts, self.vocabulary, self.word_encoder))
+
+    @functools.cached_property
+    def draft(self) -> Model:
+        """It goes by people's labels and the seeds alone."""
+        scorer = self.network("draft", lambda: self.examples(self.rows.iloc[:0]), self._brief)
+        return finishing.uncalibrated(scorer, self.lexicon)
+
+    @functools.cached_property
+    def written(self) -> pd.DataFrame:
         return self.store.table(
-            "vectors", lambda: vectors.word_vectors(self.texts, self.vocabulary, self.encoders[-1].name)
+            "written", lambda: self.unseen(questions.by_doubt(questions.written(self.training_rows), self.draft))
         )
 
     @functools.cached_property
-    def questions(self) -> pd.DataFrame:
+    def made_up(self) -> pd.DataFrame:
         def make() -> pd.DataFrame:
-            design = replace(self.design, schedule=replace(self.design.schedule, epochs=_DRAFT_EPOCHS))
-            draft = finishing.uncalibrated(
-                self.network("draft", lambda: self.examples(self.rows.iloc[:0]), design), self.lexicon
-            )
-            editor, neighbours = Editor(self.texts, self.vocabulary), vectors.neighbours(self.vectors, self.vocabulary)
-            return self.unseen(questions(self.rows, editor, neighbours, draft, self.scale))
+            edits = self._doubtful(functools.partial(questions.edits, self.training_rows), _EDITS)
+            return pd.concat([self.unseen(questions.words(self.training_rows, self._editor())), edits])
 
-        return self.store.table("questions", make)
+        return self.store.table("made-up", make)
 
-    def trained_teacher(self, number: int) -> TransformerScorer:
-        def make() -> TransformerScorer:
-            return teacher.train(self.rows, self.encoders[number], number, self.progress)
-
-        return self.store.scorer(f"teacher-{number}", TransformerScorer, make)
-
-    def share(self, number: int) -> pd.DataFrame:
-        """One teacher's questions. Their pupils learn the average, from twice the texts that both could label."""
-        return self.questions[self.questions.asked].iloc[number :: len(self.encoders)].head(_TEXTS_FOR_A_TEACHER)
-
-    def answers(self, number: int) -> pd.DataFrame:
-        return self._logits(
-            f"answers/{number}", self.share(number), lambda: teacher.labeller(self.trained_teacher(number))
+    @functools.cached_property
+    def varied(self) -> pd.DataFrame:
+        texts = [text for text in self.written.text.head(_SECOND_OPINIONS) if len(text) < 140]
+        return self.store.table(
+            "varied", lambda: self._doubtful(functools.partial(questions.variations, texts), _VARIATIONS)
         )
 
-    def second_opinions(self, number: int) -> pd.DataFrame:
-        """On what people really wrote, unless it names a group: the published model takes that for toxicity."""
-        own, group = self.share(number), Editor([], []).group
-        own = own[(own.source != "edit") & np.array([not group.search(text) for text in own.text], np.bool_)]
-        return self._logits(f"opinions/{number}", own, lambda: teacher.published(self.second_opinion))
+    def _doubtful(self, edit: Callable[[Editor, dict[str, list[str]], int], pd.DataFrame], count: int) -> pd.DataFrame:
+        neighbours, count = vectors.neighbours(self.vectors, self.vocabulary), self._scaled(count)
+        edits = edit(self._editor(), neighbours, _CANDIDATES_PER_EDIT * count)
+        return self.unseen(questions.by_doubt(edits[~edits.text.isin(self.texts)], self.draft).head(count))
 
-    @staticmethod
-    def combined(answers: list[pd.DataFrame], opinions: list[pd.DataFrame]) -> pd.DataFrame:
-        """As probabilities."""
-        table, second = pd.concat(answers), pd.concat(opinions).drop(columns="identity_attack")
-        differences = (second.reindex(index=table.index, columns=LABELS) - table[LABELS]).fillna(0)
-        return table.assign(**expit(table[LABELS] + _SECOND_SAY * differences))
+    def _editor(self) -> Editor:
+        return Editor(self.texts, self.vocabulary)
 
-    def trained_assistant(self, taught: pd.DataFrame) -> TransformerScorer:
-        def make() -> TransformerScorer:
-            return teacher.train_assistant(self.rows, taught, self.assistant, self.progress)
+    @functools.cached_property
+    def tuned_teacher(self) -> TransformerScorer:
+        def first() -> TransformerScorer:
+            return teacher.on_corpora(self.rows, self.encoder, self.progress)
 
-        return self.store.scorer("assistant", TransformerScorer, make)
+        def second() -> TransformerScorer:
+            scorer = self.store.scorer("teacher-0", TransformerScorer, first)
+            return teacher.on_seeds(scorer, self.rows, self.encoder, self.progress)
 
-    def assisted(self, assistant: TransformerScorer, taught: pd.DataFrame, number: int) -> pd.DataFrame:
-        rest = self.questions[~self.questions.text.isin(taught.text)].sort_values("lot", kind="stable")
-        own = rest.head(_TEXTS_FOR_THE_ASSISTANT).iloc[number :: len(self.encoders)]
-        return self._logits(f"assisted/{number}", own, lambda: teacher.labeller(copy.deepcopy(assistant)))
+        return self.store.scorer("teacher-1", TransformerScorer, second)
 
-    def _logits(self, name: str, table: pd.DataFrame, load: Callable[[], teacher.Labeller]) -> pd.DataFrame:
-        labeller = functools.cache(load)
+    def answers(self) -> pd.DataFrame:
+        everyday = self.unseen(corpora.everyday_sentences(self.data)).head(self._scaled(_EVERYDAY_SENTENCES))
+        written = self.written.head(self._scaled(_WRITTEN))
+        tables = {"written": written, "everyday": everyday, "made-up": self.made_up, "varied": self.varied}
+        labeller = functools.cache(lambda: teacher.labeller(self.tuned_teacher))
+        return pd.concat(self._logits(f"answers/{name}", table, labeller) for name, table in tables.items())
 
+    def second_opinions(self) -> pd.DataFrame:
+        """On what people wrote, unless it names a group: the published model takes that for toxicity."""
+        group = Editor([], []).group
+        own = self.written[[len(text) < 400 and not group.search(text) for text in self.written.text]]
+        labeller = functools.cache(lambda: teacher.published(self.second_opinion))
+        return self._logits("opinions/0", own.head(self._scaled(_SECOND_OPINIONS)), labeller)
+
+    def labelled(self) -> pd.DataFrame:
+        """The teachers' texts, with their blended probabilities."""
+        table, second = self.answers(), self.second_opinions().set_index("text").drop(columns="identity_attack")
+        logits = table[LABELS].to_numpy()
+        differences = np.nan_to_num(second.reindex(index=table.text, columns=LABELS).to_numpy() - logits)
+        return table.assign(**dict(zip(LABELS, expit(logits + _SECOND_SAY * differences).T, strict=True)))
+
+    def _logits(self, name: str, table: pd.DataFrame, labeller: Callable[[], teacher.Labeller]) -> pd.DataFrame:
         def label(first: int) -> pd.DataFrame:
             self.progress(f"Labelling {name}", first, len(table))
             part = table.iloc[first : first + _TEXTS_AT_ONCE].copy()
@@ -179,23 +189,8 @@ class Build:
         return pd.concat(self.store.table(f"{name}-{first}", functools.partial(label, first)) for first in firsts)
 
     def examples(self, labelled: pd.DataFrame) -> pd.DataFrame:
-        editor, warm = Editor(self.texts, self.vocabulary), corpora.warm_texts(self.data)
         examples = student.examples(self.rows, labelled)
-        # The draft, which has nothing labelled, goes by people's labels alone.
-        return self.unseen(augmented(tempered(examples, self.earlier) if len(labelled) else examples, editor, warm))
-
-    def everyday(self, assistant: TransformerScorer, number: int) -> pd.DataFrame:
-        own = (
-            self.unseen(corpora.everyday_sentences(self.data))
-            .head(_EVERYDAY_SENTENCES)
-            .iloc[number :: len(self.encoders)]
-        )
-        logits = self._logits(f"everyday/{number}", own, lambda: teacher.labeller(copy.deepcopy(assistant)))
-        return logits.assign(weight=1.0, **expit(logits[LABELS]))
-
-    def with_calm_text(self, table: pd.DataFrame, everyday: list[pd.DataFrame]) -> pd.DataFrame:
-        table = pd.concat([table, *everyday], ignore_index=True)
-        return pd.concat([table, calm_posts(table, int(_CALM_POSTS * self.scale))], ignore_index=True)
+        return self.unseen(augmented(examples, self._editor(), corpora.warm_texts(self.data)))
 
     def network(self, name: str, examples: Callable[[], pd.DataFrame], design: student.Design) -> NetworkScorer:
         def make() -> NetworkScorer:
@@ -204,8 +199,12 @@ class Build:
 
         return self.store.scorer(name, NetworkScorer, make)
 
-    def _by_each_teacher(self, step: Callable[[int], pd.DataFrame]) -> list[pd.DataFrame]:
-        return thread_map(step, range(len(self.encoders)))
+    @property
+    def _brief(self) -> student.Design:
+        return replace(self.design, schedule=replace(self.design.schedule, epochs=1))
+
+    def _scaled(self, count: int) -> int:
+        return int(count * self.scale)
 
 
 def english_of(model: Model) -> Model:
@@ -216,7 +215,6 @@ def english_of(model: Model) -> Model:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of corpora")
-    parser.add_argument("earlier", type=Path, help="the bundled model of release 0.1.0")
     parser.add_argument("--exclude", type=Path, help="a CSV file whose column `text` must not be trained on")
     parser.add_argument("--english", type=Path, help="keep this model's English, and build only the other languages")
     parser.add_argument("--trial", action="store_true", help="leave out Jigsaw's comments, to measure with them")
@@ -225,14 +223,12 @@ def main() -> None:
     given = parser.parse_args()
     excluded = pd.read_csv(given.exclude).text.tolist() if given.exclude else []
     with progress_bar() as progress:
-        build = Build(
-            data=given.data, store=Store(given.work), earlier=load(given.earlier), excluded=excluded, progress=progress
-        )
+        build = Build(data=given.data, store=Store(given.work), excluded=excluded, progress=progress)
         Languages(
             data=given.data,
             store=Store(given.work / "languages"),
             english=english_of(load(given.english)) if given.english else build.run(),
-            english_rows=build.rows[build.rows.split == "train"],
+            english_rows=build.training_rows,
             excluded=excluded,
             trial=given.trial,
             progress=progress,

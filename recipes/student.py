@@ -6,14 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy.special import expit
 
-from comity.model.scorers.network import NetworkScorer, Weights
+from comity.model.scorers.network import NetworkScorer
 from comity.progress import Progress, silent
 from comity.text.corpus import Corpus
-from comity.text.tokens import Spellings, Tokeniser
+from comity.text.tokens import Tokeniser
 from comity.training.learners.network import common_words
 from comity.training.learners.network.trainer import Schedule, Sizes, Trainer, random_weights
 from recipes.corpora import LABELS, WEIGHTS
+from recipes.kinship import KinshipTrainer
 from recipes.sentences import all_sentences
 
 TOXICITY, PROFANITY = LABELS.index("toxicity"), LABELS.index("profanity")
@@ -22,11 +24,13 @@ IMPLICATIONS = tuple(
 )
 _LABEL_WEIGHTS = np.array([1.0, 0.2, 0.3, 0.3, 0.5, 0.8], np.float32)
 _SWEARING = 0.4
-_SAY = {"wikipedia": 3.0, "seed": 1.5, "edit": 0.6}
+_COMMITTEE_SAY = 0.6
+_SAY = {"wikipedia": 4.0, "seed": 0.75, "edit": 0.36}
 """Long, harmless comments show where a false alarm lurks. Edits are many, and half of them harmful."""
 _REPEATS = {
-    "seed": 5, "hatemoji": 5, "euphemistic_abuse": 6, "identity_remarks": 5, "dynahate": 3, "github_incivility": 3,
-    "identity_sentences": 3, "wikipedia": 2, "span": 2,
+    "seed": 5, "hatemoji": 5, "euphemistic_abuse": 6, "identity_remarks": 5, "dynahate": 3, "github_incivility": 5,
+    "identity_sentences": 3, "wikipedia": 2, "span": 2, "sentence": 2, "reddit": 2, "talk_pages": 2,
+    "toxic_spans": 2, "civil_comments": 2, "toxichat": 2, "sbic": 2, "politeness": 2, "paradetox": 2,
 }  # fmt: skip
 
 
@@ -37,8 +41,9 @@ class Design:
     spread: float = 0.3
     """Of the pretrained word vectors."""
     schedule: Schedule = Schedule(
-        epochs=2.5, batch_size=512, learning_rate=0.004, vector_rate=0.008, dropout=0.0, word_dropout=2.5
+        epochs=4, batch_size=512, learning_rate=0.006, vector_rate=0.012, dropout=0.0, word_dropout=1.5
     )
+    seed: int = 0
 
 
 def examples(rows: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
@@ -52,9 +57,9 @@ def examples(rows: pd.DataFrame, labelled: pd.DataFrame) -> pd.DataFrame:
     )
     taught = labelled[LABELS].reindex(real.index)
     real[LABELS] = ((real[LABELS] + taught) / 2).fillna(taught).fillna(real[LABELS])
-    repeats = real.source.str.split().str[0].map(_REPEATS).fillna(1).astype(int)
-    parts = [labelled[~labelled.index.isin(real.index)], real.iloc[np.repeat(np.arange(len(real)), repeats)]]
-    table = pd.concat(parts)[["source", *LABELS]].dropna(subset=LABELS, how="all").reset_index()
+    table = pd.concat([labelled[~labelled.index.isin(real.index)], real])[["source", *LABELS]]
+    repeats = table.source.str.split().str[0].map(_REPEATS).fillna(1).astype(int)
+    table = table.iloc[np.repeat(np.arange(len(table)), repeats)].dropna(subset=LABELS, how="all").reset_index()
     table[LABELS] = consistent(table[LABELS].to_numpy(np.float32, copy=True))
     return table.assign(weight=table.source.str.split().str[0].map(WEIGHTS | _SAY).fillna(1))
 
@@ -72,31 +77,37 @@ def consistent(targets: NDArray) -> NDArray:
 def train(table: pd.DataFrame, vectors: pd.DataFrame, design: Design, progress: Progress) -> NetworkScorer:
     corpus = Corpus.of(table.text, Tokeniser(), by_passage=True)
     words = common_words(corpus, design.words)
-    weights = random_weights(len(words.keys), len(LABELS), np.random.default_rng(0), sizes=design.sizes)
-    pretrained = vectors.iloc[:, : design.sizes.word].reindex(words.to_list()).fillna(0).to_numpy()
-    weights.word_vectors[:, : pretrained.shape[1]] = (design.spread * pretrained).clip(-1, 1)
-    return fitted(weights, words, corpus, table, design.schedule, progress)
+    weights = random_weights(len(words.keys), len(LABELS), np.random.default_rng(design.seed), sizes=design.sizes)
+    pretrained = vectors.reindex(words.to_list()).fillna(0).to_numpy(np.float32)
+    trainer = KinshipTrainer(weights, words, corpus, pretrained, design.spread)
+    fit(trainer, table, design, progress)
+    trainer.fold()
+    return NetworkScorer(words, weights.quantised())
 
 
-def fitted(
-    weights: Weights,
-    words: Spellings,
-    corpus: Corpus,
-    table: pd.DataFrame,
-    schedule: Schedule,
-    progress: Progress = silent,
-) -> NetworkScorer:
+def fit(trainer: Trainer, table: pd.DataFrame, design: Design, progress: Progress = silent) -> None:
     targets = table[LABELS].to_numpy(np.float32)
-    Trainer(weights, words, corpus).fit(
+    trainer.fit(
         np.arange(len(table)),
         np.nan_to_num(targets),
         _LABEL_WEIGHTS * ~np.isnan(targets) * table[["weight"]].to_numpy(np.float32),
         softmax=False,
-        schedule=schedule,
-        random=np.random.default_rng(1),
+        schedule=design.schedule,
+        random=np.random.default_rng(design.seed + 1),
         progress=progress,
     )
-    return NetworkScorer(words, weights.quantised())
+
+
+def smoothed(table: pd.DataFrame, committee: list[NetworkScorer]) -> pd.DataFrame:
+    """With targets that lean towards the average of some other networks, which also fills those that are unknown.
+
+    That spares the network its own quirks, and what no network of its kind can learn. Calm posts stay calm.
+    """
+    corpus, rows = Corpus.of(table.text, Tokeniser(), by_passage=True), np.arange(len(table))
+    margins = [Trainer(own.weights.dequantised(), own.words, corpus).margins(rows) for own in committee]
+    average = pd.DataFrame(expit(np.mean(margins, axis=0)), table.index, LABELS)
+    blend = (table[LABELS] + _COMMITTEE_SAY * (average - table[LABELS])).fillna(average)
+    return table.assign(**blend.mask(table.source == "post", table[LABELS], axis=0))
 
 
 def tidied(scorer: NetworkScorer, common: list[str]) -> NetworkScorer:

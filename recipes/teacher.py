@@ -1,4 +1,4 @@
-"""Fine-tuned transformers that label text for the small network to learn from."""
+"""The transformers that label text for the small network to learn from."""
 
 import html
 import re
@@ -30,22 +30,14 @@ class Encoder:
     learning_rate: float = 8e-5
 
 
-# The first knows Wikipedia's toxicity already. The second knows what sentences mean, and has more to learn.
-ENCODERS = (Encoder("unitary/toxic-bert", 5), Encoder("sentence-transformers/all-mpnet-base-v2", 3))
-ASSISTANT = Encoder("sentence-transformers/all-MiniLM-L6-v2", 1, 2.5e-4)
-"""Learns from the teachers, and labels seven times as fast. The network needs far more examples than it does."""
+TEACHER = Encoder("sentence-transformers/all-MiniLM-L6-v2", 1, 2.5e-4)
+"""The network needs millions of examples, and this labels them eight times as fast as a full-sized encoder."""
 SECOND_OPINION = "unitary/toxic-bert"
-"""As published it saw three times our Wikipedia rows, some of which fine-tuning makes it forget."""
-STAGES = (1.0, 0.3)
-"""The share of _ROWS in each pass. The seeds join in the last."""
+"""As published. It saw three times our Wikipedia rows, and its errors differ."""
 _PARAMS = {"epochs": 1, "batch_tokens": 1536, "window": 192, "precision": "bfloat16"}
-# As many short rows as one core can learn from in half an hour. Smaller corpora are taken whole.
-_ROWS = {
-    "dynahate": 11_000, "wikipedia": 6000, "hatemoji": 3000, "measuring_hate_speech": 2500, "sbic": 2200,
-    "edos": 2000, "toxic_spans": 2000, "github_incivility": 1800, "toxichat": 1200, "davidson": 1000,
-    "paradetox": 1000, "hatexplain": 800, "uli": 700, "civil_comments": 600, "politeness": 500,
-    "identity_sentences": 400, "span": 0,
-}  # fmt: skip
+_MOST_ROWS = {"hatexplain": 8000, "davidson": 7000, "paradetox": 10_000, "measuring_hate_speech": 14_000, "span": 0}
+"""Of the corpora whose labels are noisy. The others are taken whole."""
+_REHEARSED = 0.25
 _MAY_OVERFLOW = not torch.cpu._is_vnni_supported()
 """Without those instructions, sums of 8-bit products saturate unless the inputs give up a bit."""
 _MAX_CHARACTERS = 1500
@@ -60,20 +52,15 @@ def readable(text: str) -> str:
     return " ".join(text.replace("emoji modifier", "skin").split())
 
 
-def train(rows: pd.DataFrame, encoder: Encoder, number: int, progress: Progress) -> TransformerScorer:
-    """Each teacher, by its `number`, draws other rows."""
-    scorer = None
-    for stage, share in enumerate(STAGES):
-        seed = len(STAGES) * number + stage
-        scorer = tuned(scorer, _drawn(rows, share, seed, with_seeds=stage == len(STAGES) - 1), encoder, progress, seed)
-    assert scorer is not None
-    return scorer
+def on_corpora(rows: pd.DataFrame, encoder: Encoder, progress: Progress) -> TransformerScorer:
+    return tuned(None, _drawn(rows, 0), encoder, progress)
 
 
-def train_assistant(
-    rows: pd.DataFrame, labelled: pd.DataFrame, encoder: Encoder, progress: Progress
-) -> TransformerScorer:
-    return tuned(None, pd.concat([_drawn(rows, 1.0, 9, with_seeds=True), labelled]), encoder, progress, 9)
+def on_seeds(scorer: TransformerScorer, rows: pd.DataFrame, encoder: Encoder, progress: Progress) -> TransformerScorer:
+    """After two passes over the seeds, with some of the corpora again."""
+    seeds = rows[(rows.split == "train") & rows.source.str.startswith("seed")]
+    again = _drawn(rows, 1).sample(frac=_REHEARSED, random_state=1)
+    return tuned(scorer, pd.concat([seeds, seeds, again]), encoder, progress, 1)
 
 
 def tuned(
@@ -86,12 +73,12 @@ def tuned(
     return scorer
 
 
-def _drawn(rows: pd.DataFrame, share: float, seed: int, *, with_seeds: bool) -> pd.DataFrame:
+def _drawn(rows: pd.DataFrame, seed: int) -> pd.DataFrame:
     short = rows[(rows.split == "train") & (rows.text.str.len() < 350) & rows[LABELS].notna().any(axis=1)]
     return pd.concat(
-        own.sample(min(int(_ROWS[source] * share), len(own)) if source in _ROWS else len(own), random_state=seed)
+        own.sample(min(_MOST_ROWS.get(source, len(own)), len(own)), random_state=seed)
         for source, own in short.groupby("source")
-        if with_seeds or not source.startswith("seed")
+        if not source.startswith("seed")
     )
 
 

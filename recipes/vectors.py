@@ -10,9 +10,10 @@ from sklearn.neighbors import NearestNeighbors
 from comity.model.scorers.transformer import TransformerScorer, by_length
 from comity.text.corpus import Corpus
 from comity.text.tokens import Tokeniser
-from recipes.teacher import readable
+from recipes.teacher import readable, to_eight_bits
 
-DIMENSIONS = 96
+ENCODER = "sentence-transformers/all-mpnet-base-v2"
+DIMENSIONS = 256
 
 
 def word_vectors(texts: list[str], vocabulary: list[str], encoder: str) -> pd.DataFrame:
@@ -23,10 +24,11 @@ def word_vectors(texts: list[str], vocabulary: list[str], encoder: str) -> pd.Da
     words = corpus.words.take(order).to_list()
     splitter = transformers.AutoTokenizer.from_pretrained(encoder).backend_tokenizer
     scorer = TransformerScorer(transformers.AutoModel.from_pretrained(encoder), splitter, 1, 64, [])
+    to_eight_bits(scorer.network.encoder)
     windows = scorer.windows([readable(word) for word in words])
     firsts, vectors = windows.rows[:-1], np.empty((len(words), scorer.network.head.in_features), np.float32)
     sizes = windows.sizes[firsts]
-    with torch.inference_mode(), torch.autocast(scorer.device, torch.bfloat16):
+    with torch.inference_mode():
         for batch in by_length(np.argsort(sizes), sizes, 2048):
             vectors[batch] = scorer.embed(windows, firsts[batch]).cpu().numpy()
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)

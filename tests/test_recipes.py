@@ -90,14 +90,8 @@ def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder,
     monkeypatch.setattr(corpora, "seed_lines", lambda *name: seed_lines(*name)[:60])
     design = student.Design()
     design = replace(design, schedule=replace(design.schedule, batch_size=32, epochs=2))
-    options = {
-        "data": data,
-        "store": Store(tmp_path),
-        "excluded": [EXCLUDED],
-        "encoders": [encoder] * 2,
-        "design": design,
-    }
-    options |= {"second_opinion": encoder.name, "assistant": encoder, "earlier": comity.load()}
+    options = {"data": data, "store": Store(tmp_path), "excluded": [EXCLUDED], "design": design}
+    options |= {"encoder": encoder, "second_opinion": encoder.name, "word_encoder": encoder.name}
     build = SmallBuild(**options, scale=0.001)
     build.run().save(tmp_path / "model")
 
@@ -108,8 +102,8 @@ def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder,
     assert not model.check("Das ist wirklich keine gute Idee").judged
 
     held_out = [MEASURED, EXCLUDED, *build.rows.text[build.rows.split == "dev"]]
-    assert set(build.questions.source) == {"word", "real", "sentence", "edit"}
-    assert not build.examples(build.questions.assign(**corpora.HARMLESS)).text.isin(held_out).any()
+    assert {"word", "sentence", "edit", "varied", "everyday", "post"} <= set(build.lessons.source)
+    assert not build.lessons.text.isin(held_out).any()
     monkeypatch.setattr(student, "train", None)
     assert SmallBuild(**options, scale=0.001).run().fingerprint == model.fingerprint
 

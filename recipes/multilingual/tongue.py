@@ -14,6 +14,7 @@ from comity.text.corpus import Corpus
 from comity.text.joining import joined
 from comity.text.tokens import Spellings, Tokeniser
 from comity.training.learners.network import common_words
+from comity.training.learners.network.trainer import Trainer
 from recipes import student as english_student
 from recipes.corpora import LABELS
 from recipes.multilingual import glossary, lessons, student, words
@@ -138,7 +139,8 @@ class Tongue:
         vocabulary = common_words(joined(corpus, Spellings.of(longer.tolist())), design.words)
         assert isinstance(self.english.scorer, NetworkScorer)
         weights = student.inherited(self.english.scorer, pairs, vocabulary, design)
-        return english_student.fitted(weights, vocabulary, corpus, table, design.schedule)
+        english_student.fit(Trainer(weights, vocabulary, corpus), table, design)
+        return NetworkScorer(vocabulary, weights.quantised())
 
     @staticmethod
     def romanised(texts: list[str]) -> list[str]:

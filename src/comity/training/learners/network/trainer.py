@@ -111,6 +111,11 @@ class Trainer:
         self._slots = np.zeros(max(len(self._own_rows), len(weights.subword_vectors)), np.int32)
         self._lengths = np.diff(corpus.rows)
 
+    def embed(self, words: NDArray, own_rows: NDArray) -> NDArray:
+        vectors = np.empty((len(words), len(self.weights.cell_weights)), self.weights.cell_weights.dtype)
+        kernels.embed(words, own_rows, self._bucket_bounds, self._buckets, *self.weights.tables, vectors)
+        return vectors
+
     def forward(
         self, batch: NDArray, hidden_words: Callable[[NDArray], NDArray] | None = None, kept: NDArray | None = None
     ) -> Pass:
@@ -123,10 +128,7 @@ class Trainer:
         own_rows = self._own_rows[words]
         if hidden_words is not None:
             own_rows[hidden_words(words)] = -1
-        vectors = np.empty((len(words), len(weights.cell_weights)), dtype)
-        kernels.embed(
-            words, own_rows, self._bucket_bounds, self._buckets, weights.word_vectors, weights.subword_vectors, vectors
-        )
+        vectors = self.embed(words, own_rows)
         cells = vectors @ weights.cell_weights
         cells += weights.cell_bias
         cells = cells.reshape(len(words), 2, channels)
@@ -232,9 +234,12 @@ class Trainer:
             steps = list(zip(weights.tables, energies, (run.own_rows, buckets), gradients.tables, strict=True))
             for table, energy, used, gradient in steps if schedule.trains_subwords else steps[:1]:
                 kernels.step_rows(table, energy, used, gradient, pace * schedule.vector_rate, VECTOR_LIMIT)
-            for array, gradient, moment in zip(weights.layers, gradients.layers, moments, strict=True):
-                kernels.step_adam(array.reshape(-1), gradient.reshape(-1), *moment, pace * schedule.learning_rate, step)
+            self.step_layers(gradients, moments, pace * schedule.learning_rate, step)
             progress("Training the network", done, len(order))
+
+    def step_layers(self, gradients: Weights, moments: list[NDArray], rate: float, step: int) -> None:
+        for array, gradient, moment in zip(self.weights.layers, gradients.layers, moments, strict=True):
+            kernels.step_adam(array.reshape(-1), gradient.reshape(-1), *moment, rate, step)
 
     def _batches(self, rows: NDArray, size: int) -> Iterator[NDArray]:
         """Up to `size` rows at a time; fewer where they are long, which bounds the memory for their states."""
