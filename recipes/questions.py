@@ -34,7 +34,7 @@ def written(rows: pd.DataFrame) -> pd.DataFrame:
 
 def words(rows: pd.DataFrame, editor: Editor) -> pd.DataFrame:
     seen = Counter(word.lower() for text in rows.text for word in WORD.findall(text))
-    found = [*editor.form_of, *editor.emoji, *editor.vocabulary[:40_000], *(word for word in seen if seen[word] > 2)]
+    found = [*editor.form_of, *editor.emoji, *editor.vocabulary[:40_000], *(word for word in seen if seen[word] > 1)]
     return _table(list(dict.fromkeys(found)), "word")
 
 
