@@ -26,11 +26,12 @@ def workbench():
     grid = {"ngrams": [(1, 1), (1, 2), (1, 3)], "min_df": [2, 5], "C": [0.03, 0.3]}
     their_grid = dict(zip(["words__ngram_range", "words__min_df", "svm__C"], grid.values(), strict=True))
     same = {"learner": "svm", "weighting": "counts", "char_ngrams": "none", "lemmas": False, "class_weight": "none"}
-    model = comity.TextClassifier().fit(texts, labels).model_
+    classifier = comity.TextClassifier().fit(texts, labels)
+    model = classifier.model_
 
     def bootstrap():
-        truth, predicted = test.label.to_numpy(), np.array(model.check_many(test.text).predictions)
-        truth, predicted = (np.searchsorted(model.labels, values) for values in (truth.astype(str), predicted))
+        names = (test.label.to_numpy(), classifier.predict(test.text))
+        truth, predicted = (np.searchsorted(model.labels, values.astype(str)) for values in names)
         for sample in np.random.default_rng(0).integers(len(test), size=(1000, len(test))):
             metrics.precision_recall_fscore_support(truth[sample], predicted[sample])
 
