@@ -57,7 +57,9 @@ def spans(pipeline: Pipeline, reading: Reading) -> list[list[Span]]:
     is_guilty, sentences = _flagged_units(pipeline, reading), reading.parsed.sentences.table
     if len(sentences) > 1 and pipeline.by_passage:
         firsts = reading.units.table[decision.is_harmful(reading.decided.choices) | is_guilty, FIRST]
-        sentences = sentences[np.unique(np.searchsorted(sentences[:, FIRST], firsts, side="right") - 1)]
+        is_wanted = np.zeros(len(sentences), np.bool_)
+        is_wanted[sentences[:, FIRST].searchsorted(firsts, side="right") - 1] = True
+        sentences = sentences[is_wanted]
     weights = _weights(pipeline, reading, columns, sentences)
     return _merged(pipeline, reading, weights, _blamed(pipeline, reading, weights, is_guilty, None))
 

@@ -3,12 +3,15 @@
 import html
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from comity.compiled.garbage import collector_paused
+
+_SPANS_AT_ONCE = 4096
+"""Other threads wait while so many are made."""
 
 
 class Span(NamedTuple):
@@ -21,8 +24,12 @@ class Span(NamedTuple):
 
 def spans_of(starts: NDArray, ends: NDArray, weights: NDArray) -> list[Span]:
     """A long text has millions, so no list is made on the way and no Python code runs for each."""
+    spans: list[Span] = []
+    made = map(tuple.__new__, repeat(Span), zip(starts.data, ends.data, weights.data, strict=True))
     with collector_paused():
-        return list(map(tuple.__new__, repeat(Span), zip(starts.data, ends.data, weights.data, strict=True)))
+        while len(spans) < len(starts):
+            spans += islice(made, _SPANS_AT_ONCE)
+    return spans
 
 
 @dataclass(frozen=True)

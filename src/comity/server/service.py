@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from starlette.types import Receive, Scope, Send
 
+from comity.compiled.garbage import collector_paused
 from comity.errors import DataError
 from comity.model.model import Model
 from comity.model.rules import Hint
@@ -195,12 +196,17 @@ class Service:
             # One request of each key is with the thread at a time, so keys take turns.
             async with account.turn:
                 account.check()
-                answer = await asyncio.get_running_loop().run_in_executor(self._large, self._respond, route, call)
+                answer = await asyncio.get_running_loop().run_in_executor(self._large, self._at_length, route, call)
         finally:
             account.waiting -= 1
             call.body = b""
         exchange.hold(account, len(answer[1]))
         return answer
+
+    def _at_length(self, route: Route, call: Call) -> Answer:
+        """The collector would stop every request to walk through spans that are about to be dropped."""
+        with collector_paused():
+            return self._respond(route, call)
 
     def _begin(self, route: Route, call: Call) -> Any:
         if self.corrections is not None:
