@@ -37,6 +37,8 @@ _NET_PULL = 4.0
 _REHEARSED, _MOST_PIECES = 6000, 3000
 _BOLDLY_LEARNT = 70
 _INERTIA, _NEW_WORDS_INERTIA = 0.1, 0.001
+_FOREIGN_PACE = 40
+"""The words of an unread language start from nothing, where adapting's usual steps would barely move them."""
 
 
 def contradicts(parent: Model, data: Dataset) -> bool:
@@ -110,6 +112,7 @@ class Corrections:
         trainer, scores = self._start(self.data.texts)
         targets, weights = self._lessons(scores, unlabelled_say=_UNLABELLED_SAY)
         schedule = schedule_for(self.settings.params, len(self.data))
+        schedule = replace(schedule, vector_rate=_FOREIGN_PACE * schedule.vector_rate)
         return self._fit(trainer, np.arange(len(self.data)), targets, weights, schedule)
 
     @property
