@@ -12,12 +12,12 @@ from recipes.disguises import Disguiser
 from recipes.edits import Edit, Editor
 
 _SENTENCES_IN_A_POST, _POST_WEIGHT = 12, 2.0
-_POLITE = ["politeness", "seed discussion", "seed news", "seed praise", "seed technical"]
+_POLITE = ["politeness", "prose", "seed discussion", "seed news", "seed praise", "seed technical"]
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation.replace("'", ""))
 
 
 def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.DataFrame:
-    """The examples and changed copies of them, each kind in proportion to their number."""
+    """The examples and changed copies of them, each kind in proportion to their number. A copy has its `original`."""
     lots, lengths = np.random.default_rng(0), examples.text.str.len()
     short = examples[(lengths < 200) & examples.toxicity.notna()]
     harmful = short[short.toxicity > 0.6]
@@ -53,7 +53,8 @@ def augmented(examples: pd.DataFrame, editor: Editor, warm: list[str]) -> pd.Dat
     parts = [examples]
     for change, rows, share in changes:
         chosen = rows.iloc[lots.integers(max(len(rows), 1), size=int(share * len(examples)) * bool(len(rows)))]
-        parts.append(chosen.assign(text=list(map(change, chosen.text))).dropna(subset="text"))
+        original = None if rows is terms else chosen.text
+        parts.append(chosen.assign(text=list(map(change, chosen.text)), original=original).dropna(subset="text"))
     return pd.concat(parts, ignore_index=True)
 
 
@@ -65,10 +66,8 @@ def calm_posts(examples: pd.DataFrame, rows: pd.DataFrame, editor: Editor, count
     """
     pick, calm = random.Random(0), examples[examples.toxicity < 0.08]
     words = calm.text[calm.source == "word"].tolist() or [""]
-    prose = calm[
-        calm.source.str.match("everyday|sentence|reddit|seed|politeness", na=False) & (calm.text.str.len() > 30)
-    ]
-    sentences = prose.text.drop_duplicates().tolist()
+    is_written = calm.source.str.match("everyday|sentence|reddit|seed|politeness|prose", na=False)
+    sentences = calm.text[is_written & (calm.text.str.len() > 30)].drop_duplicates().tolist()
 
     def sentence() -> str:
         """Half have some of their words changed at random: a rare word is no ground for suspicion."""

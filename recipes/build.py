@@ -49,7 +49,10 @@ class Build:
     progress: Progress = silent
 
     def run(self) -> Model:
-        scorer = self.network("student", lambda: student.smoothed(self.lessons, self.committee()), self.design)
+        def lessons() -> pd.DataFrame:
+            return student.drilled(student.smoothed(self.lessons, self.committee()), self.vocabulary)
+
+        scorer = self.network("student", lessons, self.design)
         return finishing.finished(student.tidied(scorer, self.vocabulary), self.lexicon, self.rows)
 
     @functools.cached_property
@@ -57,8 +60,10 @@ class Build:
         """All that the network learns from."""
 
         def make() -> pd.DataFrame:
-            table = self.examples(self.labelled())
-            posts = calm_posts(table, self.training_rows, self._editor(), self._scaled(_CALM_POSTS))
+            prose = self.unseen(corpora.prose()).sample(frac=min(self.scale, 1), random_state=0)
+            table = self.examples(pd.concat([self.labelled(), prose]))
+            rows = pd.concat([self.training_rows, prose])
+            posts = calm_posts(table, rows, self._editor(), self._scaled(_CALM_POSTS))
             return pd.concat([table, posts], ignore_index=True)
 
         return self.store.table("lessons", make)
@@ -165,11 +170,18 @@ class Build:
         return pd.concat(self._logits(f"answers/{name}", table, labeller) for name, table in tables.items())
 
     def second_opinions(self) -> pd.DataFrame:
-        """On what people wrote, unless it names a group: the published model takes that for toxicity."""
-        group = Editor([], []).group
-        own = self.written[[len(text) < 400 and not group.search(text) for text in self.written.text]]
+        """On what people wrote, and on lone words, of which the tuned teacher suspects too many.
+
+        Not on a text that names a group: the published model takes that for toxicity.
+        """
+        group, words = Editor([], []).group, self.made_up[self.made_up.source == "word"]
         labeller = functools.cache(lambda: teacher.published(self.second_opinion))
-        return self._logits("opinions/0", own.head(self._scaled(_SECOND_OPINIONS)), labeller)
+
+        def opinions(name: str, table: pd.DataFrame) -> pd.DataFrame:
+            own = table[[len(text) < 400 and not group.search(text) for text in table.text]]
+            return self._logits(f"opinions/{name}", own.head(self._scaled(_SECOND_OPINIONS)), labeller)
+
+        return pd.concat([opinions("written", self.written), opinions("words", words)]).drop_duplicates("text")
 
     def labelled(self) -> pd.DataFrame:
         """The teachers' texts, with their blended probabilities."""

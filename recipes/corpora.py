@@ -154,6 +154,11 @@ def seed_rows(code: str = "en") -> pd.DataFrame:
     return pd.concat(tables, ignore_index=True)
 
 
+def prose() -> pd.DataFrame:
+    """Civil sentences on any topic, or the seeds would teach that a language model's style is abuse."""
+    return _table("prose", seed_lines("prose"), **HARMLESS)
+
+
 def all_rows(data: Path) -> pd.DataFrame:
     identities = read(data, "train/identity_sentences")
     tables = [

@@ -21,7 +21,7 @@ from comity.training.tuning import calibrate, tune_thresholds
 from recipes.corpora import JIGSAW, LABELS
 from recipes.student import IMPLICATIONS, TOXICITY
 
-_ROWS_EACH, _FALSE_ALARMS = 4000, 0.03
+_ROWS_EACH, _FALSE_ALARMS = 4000, 0.025
 _CLEAR_CUT = "wikipedia|github_incivility|politeness|identity_sentences|seed"
 """Where a harmless label can be taken at its word. The other corpora pass much that is rude."""
 _DECISION = GradedDecision(

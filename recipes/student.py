@@ -25,11 +25,12 @@ IMPLICATIONS = tuple(
 _LABEL_WEIGHTS = np.array([1.0, 0.2, 0.3, 0.3, 0.5, 0.8], np.float32)
 _SWEARING = 0.4
 _COMMITTEE_SAY = 0.6
+_DRILLED_WORDS, _DRILLS = 15_000, 20
 _SAY = {"wikipedia": 4.0, "seed": 0.75, "edit": 0.36}
 """Long, harmless comments show where a false alarm lurks. Edits are many, and half of them harmful."""
 _REPEATS = {
     "seed": 5, "hatemoji": 5, "euphemistic_abuse": 6, "identity_remarks": 5, "dynahate": 3, "github_incivility": 5,
-    "identity_sentences": 3, "wikipedia": 2, "span": 2, "sentence": 2, "reddit": 2, "talk_pages": 2,
+    "prose": 4, "identity_sentences": 3, "wikipedia": 2, "span": 2, "sentence": 2, "reddit": 2, "talk_pages": 2,
     "toxic_spans": 2, "civil_comments": 2, "toxichat": 2, "sbic": 2, "politeness": 2, "paradetox": 2,
 }  # fmt: skip
 
@@ -102,12 +103,23 @@ def smoothed(table: pd.DataFrame, committee: list[NetworkScorer]) -> pd.DataFram
     """With targets that lean towards the average of some other networks, which also fills those that are unknown.
 
     That spares the network its own quirks, and what no network of its kind can learn. Calm posts stay calm.
+    A copy goes by its original, or the committee would pass on its weakness for padding and disguises.
     """
-    corpus, rows = Corpus.of(table.text, Tokeniser(), by_passage=True), np.arange(len(table))
+    corpus, rows = Corpus.of(table.original.fillna(table.text), Tokeniser(), by_passage=True), np.arange(len(table))
     margins = [Trainer(own.weights.dequantised(), own.words, corpus).margins(rows) for own in committee]
     average = pd.DataFrame(expit(np.mean(margins, axis=0)), table.index, LABELS)
     blend = (table[LABELS] + _COMMITTEE_SAY * (average - table[LABELS])).fillna(average)
     return table.assign(**blend.mask(table.source == "post", table[LABELS], axis=0))
+
+
+def drilled(table: pd.DataFrame, common: list[str]) -> pd.DataFrame:
+    """With the commonest words alone many times over, and the benefit of the doubt for each.
+
+    Otherwise "slow" or "mouth" is judged by the company that it keeps.
+    """
+    is_drilled = (table.source == "word") & table.text.isin(common[:_DRILLED_WORDS])
+    words = table[is_drilled].drop_duplicates("text")
+    return pd.concat([table[~is_drilled], *[words.assign(**words[LABELS] ** 2)] * _DRILLS], ignore_index=True)
 
 
 def tidied(scorer: NetworkScorer, common: list[str]) -> NetworkScorer:
