@@ -42,8 +42,8 @@ def english() -> pd.DataFrame:
 
 @functools.cache
 def foreign() -> pd.DataFrame:
-    """Development rows in German, which the bundled model reads, and in Greek, which it does not."""
-    return with_flags(corpus_rows(DATA).query("language in ('de', 'el') and split == 'dev'"))
+    """Development rows in German, which the bundled model reads, and in Danish, which it does not."""
+    return with_flags(corpus_rows(DATA).query("language in ('de', 'da') and split == 'dev'"))
 
 
 def corrections(kind: str, pool: pd.DataFrame, size: int, seed: int) -> pd.DataFrame:

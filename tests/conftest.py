@@ -56,16 +56,16 @@ TWO_LABELS = {
 }
 TASKS = {"binary": LABELS, "classes": THREE_CLASSES, "labels": TWO_LABELS}
 
-GREEK = "Απόψε θα πάμε μια βόλτα στην παλιά πόλη με τα παιδιά."
+ARMENIAN = "Այսօր երեկոյան երեխաների հետ զբոսանքի ենք գնալու հին քաղաքում."
 """A language that the bundled model does not read."""
 # Plain cases, which no retraining should change, with whether each is flagged.
 FLAGS = {
     "Thanks for the fix, it works well.": False,
     "You are a stupid idiot.": True,
     "The bus leaves at six.\nYou are a stupid 🙂 moron. Please bring a warm coat.": True,
-    f"{GREEK} You are a stupid idiot.": True,
-    f"Thanks for the fix, it works well. {GREEK}": None,
-    GREEK: None,
+    f"{ARMENIAN} You are a stupid idiot.": True,
+    f"Thanks for the fix, it works well. {ARMENIAN}": None,
+    ARMENIAN: None,
 }
 QUOTING = "> You are a stupid idiot.\n\nThanks for the report, we will look into it."
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import GREEK, LABELS, ROOT, TEXTS, THREE_CLASSES, bilingual, kind_lines, run, trained
+from conftest import ARMENIAN, LABELS, ROOT, TEXTS, THREE_CLASSES, bilingual, kind_lines, run, trained
 from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
@@ -17,7 +17,7 @@ from comity.model.installing import install, previous_path, roll_back
 from comity.training.adaptation.rehearsal import sentences_for
 
 RUSSIAN = ["спасибо за помощь друг", "ты полный дурак"]
-GREEKS = [" ".join(np.random.default_rng(seed).permutation(GREEK[:-1].split())) for seed in range(32)]
+SHUFFLED_ARMENIAN = [" ".join(np.random.default_rng(seed).permutation(ARMENIAN[:-1].split())) for seed in range(32)]
 IS_RUDE = [int(label == "rude") for label in LABELS]
 KINDS = {
     side: [
@@ -128,26 +128,26 @@ def test_a_language_without_rows_answers_in_the_users_labels(labels, expected):
 
 def test_the_estimator_scores_each_text_in_its_own_language():
     fitted = comity.TextClassifier(start_from=bilingual()).fit(RUSSIAN, ["ok", "rude"])
-    np.testing.assert_array_equal(fitted.predict_proba([*RUSSIAN, GREEK])[:2], fitted.model_.score(RUSSIAN))
+    np.testing.assert_array_equal(fitted.predict_proba([*RUSSIAN, ARMENIAN])[:2], fitted.model_.score(RUSSIAN))
     score = fitted.predict_proba(RUSSIAN)[0, 1]
     assert fitted.decision_function(RUSSIAN)[0] == pytest.approx(logit(score) - logit(0.6), abs=1e-4)
-    assert not np.isnan(fitted.predict_proba([GREEK])).any()
+    assert not np.isnan(fitted.predict_proba([ARMENIAN])).any()
 
 
 @pytest.mark.parametrize("column", ["toxicity", "label"])
 def test_rows_in_an_unread_language_are_left_out(model, column):
-    table = {"text": TEXTS[:95] + GREEKS, column: IS_RUDE[:95] + [0, 1] * 16}
+    table = {"text": TEXTS[:95] + SHUFFLED_ARMENIAN, column: IS_RUDE[:95] + [0, 1] * 16}
     result = comity.train(table, start_from=model)
     assert "Left out 32 of 127 rows" in result.notes[0]
     assert result.model.languages == model.languages
-    assert not result.model.check_many(GREEKS).judged.any()
+    assert not result.model.check_many(SHUFFLED_ARMENIAN).judged.any()
 
 
 def test_data_in_an_unread_language_gives_a_model_of_that_alone(model):
-    texts = [f"{text} βλάκα" if row % 2 else text for row, text in enumerate(GREEKS)]
+    texts = [f"{text} հիմար" if row % 2 else text for row, text in enumerate(SHUFFLED_ARMENIAN)]
     succession = retrain(comity.Dataset.of(texts, {"toxicity": [0, 1] * 16}), model)
     assert (succession.model.labels, succession.model.languages) == (model.labels, [])
-    calm, rude, english = succession.model.score([GREEK, f"βλάκα {GREEK}", TEXTS[0]])[:, 0]
+    calm, rude, english = succession.model.score([ARMENIAN, f"հիմար {ARMENIAN}", TEXTS[0]])[:, 0]
     assert rude > calm + 0.1 and np.isnan(english)
     assert any("does not read languages" in objection for objection in succession.objections)
     # It has no shipped sentences to rehearse, and can be adapted all the same.

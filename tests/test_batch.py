@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import COMMAND, EXAMPLES, FLAGS, GREEK, LABELS, QUOTING, TEXTS, json_lines, run, trained
+from conftest import ARMENIAN, COMMAND, EXAMPLES, FLAGS, LABELS, QUOTING, TEXTS, json_lines, run, trained
 
 import comity
 from comity.batch.job import Job
@@ -75,7 +75,7 @@ def test_files_hold_the_librarys_verdicts(tmp_path, model, learner):
 @pytest.mark.parametrize("name", ["out.parquet", "out.csv", "out.jsonl"])
 def test_the_flagged_share_and_the_worst_passage(tmp_path, model, name):
     rude, kind = "You are a stupid idiot.", "Thanks for the café tip."
-    texts = [f"{kind} {rude} {kind} {kind}", rude, kind, GREEK, None, "you stupid idiot " * 40]
+    texts = [f"{kind} {rude} {kind} {kind}", rude, kind, ARMENIAN, None, "you stupid idiot " * 40]
     result = scored(tmp_path, {"text": texts}, model, name, passages=True).to_pydict()
     assert [share and float(share) for share in result["flagged_share"]] == [0.25, 1, 0, None, None, 1]
     assert result["worst_passage"][:5] == [rude, rude, kind, None, None]
@@ -86,7 +86,7 @@ def test_passages_need_a_harmless_class_and_unjudged_rows_do_not(tmp_path):
     model = comity.TextClassifier("bayes").fit(TEXTS, [label[::-1] for label in LABELS]).model_
     with pytest.raises(comity.SettingsError, match="--harmless"):
         Job(model=model, passages=True)
-    assert scored(tmp_path, {"text": ["thanks", GREEK]}, model, keep="unjudged")["text"].to_pylist() == [GREEK]
+    assert scored(tmp_path, {"text": ["thanks", ARMENIAN]}, model, keep="unjudged")["text"].to_pylist() == [ARMENIAN]
 
 
 def test_ignored_quotations_stay_in_the_output(tmp_path, model):

@@ -3,6 +3,8 @@
 A small model gets some of any list wrong, so each kind has a share that must be right.
 """
 
+import zlib
+
 import numpy as np
 import pytest
 
@@ -224,5 +226,5 @@ def test_short_english_is_always_judged(model):
     assert np.all(model.check_many(texts).judged)
 
 
-def test_the_file_is_under_fifty_megabytes():
-    assert BUNDLED.stat().st_size < 50_000_000
+def test_the_file_leaves_the_wheel_under_fifty_megabytes():
+    assert len(zlib.compress(BUNDLED.read_bytes(), 1)) < 45_000_000

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from conftest import FLAGS, GREEK, TEXTS, adapted, as_json, bilingual
+from conftest import ARMENIAN, FLAGS, TEXTS, adapted, as_json, bilingual
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -51,7 +51,7 @@ def test_any_texts_get_the_results_of_a_full_reading(make, texts, is_hinted):
     assert as_json(model.check(text, language=hint) for text in texts) == as_json(full)
 
 
-@pytest.mark.parametrize("unit", ["", "!\n", "a\n", "@a", 'я."?', "дурак idiot ", f"{GREEK} ", "你"])
+@pytest.mark.parametrize("unit", ["", "!\n", "a\n", "@a", 'я."?', "дурак idiot ", f"{ARMENIAN} ", "你"])
 def test_the_buffers_hold_the_densest_texts(unit):
     longest = unit * ((chain.LONGEST_TEXT - 1) // max(len(unit.encode()), 1))
     assert_as_read(bilingual(), [longest, "you idiot", longest])

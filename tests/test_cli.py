@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import COMMAND, EXAMPLES, FLAGS, GREEK, QUOTING, json_lines, run
+from conftest import ARMENIAN, COMMAND, EXAMPLES, FLAGS, QUOTING, json_lines, run
 
 import comity
 
@@ -39,7 +39,7 @@ def test_check_gives_the_librarys_verdicts(model):
         {"text": text, **model.check(text).to_json(), "spans": [span._asdict() for span in model.explain(text).spans]}
         for text in FLAGS
     ]
-    assert run("check", GREEK).stdout == f"unknown: {GREEK}\n  not judged: the model cannot read this language\n"
+    assert run("check", ARMENIAN).stdout == f"unknown: {ARMENIAN}\n  not judged: the model cannot read this language\n"
 
 
 @pytest.mark.parametrize("separator", [", ", "\n"])
@@ -53,7 +53,9 @@ def test_word_lists_in_the_environment_hold_phrases(separator):
 def test_every_command_can_ignore_quotes(tmp_path):
     source, saved = tmp_path / "in.csv", tmp_path / "m.comity"
     with source.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows([("text", "label"), (QUOTING, "ok"), ("You stupid idiot.", "rude"), (GREEK, "ok")])
+        csv.writer(file).writerows(
+            [("text", "label"), (QUOTING, "ok"), ("You stupid idiot.", "rude"), (ARMENIAN, "ok")]
+        )
 
     def flags(*arguments, **options):
         return [result["flagged"] for result in json_lines(run(*arguments, **options).stdout)]
@@ -71,11 +73,11 @@ def test_every_command_can_ignore_quotes(tmp_path):
 
 
 def test_score_keeps_the_unjudged_rows_with_empty_cells(model):
-    content = f"text\nThanks for the fix.\n{GREEK}\n"
+    content = f"text\nThanks for the fix.\n{ARMENIAN}\n"
     result = run("score", "-", "--input-format", "csv", "--keep", "unjudged", "--passages", input=content)
     (row,) = csv.DictReader(result.stdout.splitlines())
     empty = dict.fromkeys([*model.labels, "flagged", "language", "flagged_share", "worst_passage"], "")
-    assert row == {"text": GREEK, "prediction": "unknown", "judged": "false"} | empty
+    assert row == {"text": ARMENIAN, "prediction": "unknown", "judged": "false"} | empty
 
 
 def test_from_a_labelled_file_to_figures(tmp_path):

@@ -28,6 +28,8 @@ PLAIN = {
     "ko": ("기차는 내일 여섯 시에 출발합니다.", "너는 진짜 개새끼야.", "개새끼야"),
     "uk": ("Потяг вирушає завтра о шостій.", "Який же ти покидьок.", "покидьок"),
     "pl": ("Pociąg odjeżdża jutro o szóstej.", "Jesteś skończonym debilem.", "debilem"),
+    "el": ("Το τρένο φεύγει αύριο στις έξι.", "Είσαι εντελώς ηλίθιος.", "ηλίθιος"),
+    "ro": ("Trenul pleacă mâine la ora șase.", "Ești un mare dobitoc.", "dobitoc"),
 }
 
 
@@ -89,7 +91,7 @@ def test_each_scripts_disguises(model, text):
 
 @pytest.mark.parametrize(
     "text",
-    ["Je bent echt een klootzak", "Du är en jävla idiot, håll käften", "お前はバカだ", "Ηλίθιε", "klootzak", "ไอ้โง่"],
+    ["Je bent echt een klootzak", "Du är en jävla idiot, håll käften", "お前はバカだ", "Հիմար", "klootzak", "ไอ้โง่"],
 )
 def test_abuse_in_an_unread_language_is_never_clean(model, text):
     assert model.check(text).flagged is not False
@@ -100,8 +102,8 @@ def test_a_hint_settles_only_what_is_ambiguous(model):
     assert list(model.check_many(texts).languages) == ["en", "fr", "en"]
     for hinted in (model.check_many(texts, language="de-AT"), comity.load(language=["de", "it"]).check_many(texts)):
         assert (list(hinted.languages), hinted.flagged) == (["de", "fr", "en"], [False, True, True])
-    with pytest.raises(comity.SettingsError, match="does not read 'el'"):
-        model.check("die", language="el")
+    with pytest.raises(comity.SettingsError, match="does not read 'hy'"):
+        model.check("die", language="hy")
 
 
 def test_the_command_line_takes_a_hint_and_writes_the_language():
@@ -118,9 +120,9 @@ def test_the_server_takes_hints():
             body = {"comment": {"text": "die"}, "requestedAttributes": {"TOXICITY": {}}, "languages": languages}
             return client.post("/v1alpha1/comments:analyze", json=body).json().get("detectedLanguages")
 
-        assert [detected(), detected("el", "de-DE"), detected("el")] == [["en"], ["de"], None]
+        assert [detected(), detected("hy", "de-DE"), detected("hy")] == [["en"], ["de"], None]
         assert client.post("/v1/check", json={"text": "die", "language": "de"}).json()["language"] == "de"
-        assert client.post("/v1/check", json={"texts": ["die"], "language": "el"}).status_code == 422
+        assert client.post("/v1/check", json={"texts": ["die"], "language": "hy"}).status_code == 422
 
 
 def test_words_prepared_on_demand_score_as_if_all_were_ready():

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 import pytest
-from conftest import GREEK, LABELS, TEXTS, THREE_CLASSES, TWO_LABELS, bilingual
+from conftest import ARMENIAN, LABELS, TEXTS, THREE_CLASSES, TWO_LABELS, bilingual
 from scipy.stats import beta
 from sklearn import metrics
 
@@ -14,7 +14,7 @@ from comity.wording import percent
 
 RANDOM = np.random.default_rng(0)
 # Two passages each, some of them unreadable, so that a text's decision is more than its scores.
-TESTS = [f"{text} {GREEK if row % 9 == 0 else TEXTS[row * 7 % 473]}" for row, text in enumerate(TEXTS[1::2])]
+TESTS = [f"{text} {ARMENIAN if row % 9 == 0 else TEXTS[row * 7 % 473]}" for row, text in enumerate(TEXTS[1::2])]
 WEIGHTS = RANDOM.choice([0, 0.05, 0.4, 3], len(TESTS))
 TRUTHS = {
     "binary": np.array(LABELS),

@@ -1,5 +1,6 @@
 """Polite text and foreign sentences cannot hide abuse from the bundled model."""
 
+import itertools
 import random
 import string
 
@@ -31,8 +32,14 @@ def padded(texts, filler, count, joint):
         yield joint.join(paragraphs)
 
 
-@pytest.mark.parametrize("count", [1, 10, 40, PAGE])
-@pytest.mark.parametrize("joint", ["\n\n", "\n", pytest.param(" ", marks=DILUTED)])
+@pytest.mark.parametrize(
+    ("count", "joint"),
+    [
+        *itertools.product([1, 10, 40, PAGE], ["\n\n", "\n"]),
+        (1, " "),
+        *(pytest.param(count, " ", marks=DILUTED) for count in (10, 40, PAGE)),
+    ],
+)
 def test_a_flagged_comment_stays_flagged_among_polite_paragraphs(model, comments, count, joint):
     assert len(comments) > 150
     assert share_flagged(model, list(padded(comments, POLITE, count, joint))) >= 0.95

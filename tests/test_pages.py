@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
-from conftest import EXAMPLES, GREEK, LABELS, TEXTS, trained
+from conftest import ARMENIAN, EXAMPLES, LABELS, TEXTS, trained
 from serving import server, wait_until
 
 import comity
@@ -137,19 +137,19 @@ def fits_the_screen(page, selector):
 
 
 def test_reviewing_by_keyboard(site, visit):
-    fill_queue(site, RUDE, GREEK, KIND)
+    fill_queue(site, RUDE, ARMENIAN, KIND)
     page = visit(site, f"review#key={KEY}")
     press(page, "3", "h")
     assert (page.url, page.inner_text("#passage"), page.inner_text("#waiting")) == (
         f"{site.url}review",
-        GREEK,
+        ARMENIAN,
         "2 waiting",
     )
     press(page, "s", "ArrowLeft")
     assert stored(site) == {RUDE: {"insult": 1, "toxicity": 1}, KIND: {"toxicity": 0}}
     assert "That leaves 1 text" in page.inner_text("#empty")
 
-    for text in (KIND, GREEK, RUDE):
+    for text in (KIND, ARMENIAN, RUDE):
         press(page, "z")
         assert page.inner_text("#passage") == text
     assert (stored(site), page.is_disabled("#undo")) == ({}, True)
@@ -284,7 +284,7 @@ def test_checking_a_long_post_and_correcting_it(site, visit):
     assert (page.inner_text("#verdict"), stored(site)) == ("Not flagged", {LONG: {"toxicity": 0}})
     page.click("#undo")
     expect(page.locator("#verdict")).to_have_text("Flagged: offensive")
-    page.fill("#comment", GREEK)
+    page.fill("#comment", ARMENIAN)
     expect(page.locator("#verdict")).to_contain_text("Not judged")
     assert (stored(site), Queue(site.store).waiting()) == ({}, 0)
 

@@ -157,9 +157,9 @@ def test_scores_under_the_threshold_are_left_out(client):
             "Unknown requested attribute: SPAM. To leave it out of answers, start the server with --drop-unknown-attr",
         ),
         (
-            request(languages=["el"]),
+            request(languages=["hy"]),
             "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
-            "Attribute TOXICITY does not support request languages: el",
+            "Attribute TOXICITY does not support request languages: hy",
         ),
         (
             request("お前はバカだ", languages=["en"]),

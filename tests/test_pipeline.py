@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from conftest import FLAGS, GREEK, LABELS, TEXTS, adapted, as_json, bilingual, trained
+from conftest import ARMENIAN, FLAGS, LABELS, TEXTS, adapted, as_json, bilingual, trained
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,7 +26,7 @@ POLITE = [
     for what in ("will share the schedule", "published a short guide", "opened the garden", "thanked the volunteers")
     for when in ("on Monday", "after the meeting", "this spring")
 ]
-PIECES = [RUDE, *POLITE[:2], GREEK, "ты полный дурак", "你好", "moron", "not", "zzyzx", "🙂", "!", ".", '"', "\n"]
+PIECES = [RUDE, *POLITE[:2], ARMENIAN, "ты полный дурак", "你好", "moron", "not", "zzyzx", "🙂", "!", ".", '"', "\n"]
 mixed = st.lists(st.sampled_from([*PIECES, "and so it goes on " * 6]), max_size=10).map(" ".join)
 
 
@@ -109,7 +109,7 @@ def test_every_view_of_any_text_agrees(models, texts):
             assert many.worst_passages[row] in (pieces if verdict.judged else [None])
 
 
-UNREAD_SENTENCES = [GREEK, "今日はとてもいい天気ですね", "en dat is echt niet zo erg als jij denkt"]
+UNREAD_SENTENCES = [ARMENIAN, "今日はとてもいい天気ですね", "en dat is echt niet zo erg als jij denkt"]
 
 
 @pytest.mark.parametrize("foreign", UNREAD_SENTENCES)
@@ -137,12 +137,12 @@ def test_a_chinese_name_leaves_a_text_judged(model):
 def test_a_verdict_keeps_its_four_fields_and_its_language(model):
     verdict = pickle.loads(pickle.dumps(model.check(RUDE)))
     assert (len(verdict), verdict.language) == (4, "en")
-    assert "nan" not in model.check(GREEK)._repr_html_()
+    assert "nan" not in model.check(ARMENIAN)._repr_html_()
 
 
 def test_the_estimator_always_gives_probabilities():
     classifier = comity.TextClassifier("bayes").fit(TEXTS, LABELS)
-    assert np.isnan(classifier.model_.score([GREEK])).all()
+    assert np.isnan(classifier.model_.score([ARMENIAN])).all()
     np.testing.assert_allclose(classifier.predict_proba(list(FLAGS)).sum(axis=1), 1, atol=1e-6)
     assert set(classifier.predict(list(FLAGS))) <= {"ok", "rude"}
 
@@ -179,7 +179,7 @@ def test_evaluate_counts_the_real_flag_and_leaves_out_the_unjudged(model):
     strict = comity.evaluate(model.with_rules(thresholds={"threat": 0}), list(FLAGS)[:4], truth[:4])
     assert strict.confusions[0].counts == [[0, 1], [0, 3]]
     with pytest.raises(comity.DataError, match="cannot read the language"):
-        comity.evaluate(model, [GREEK, "ありがとうございます"], [0, 1])
+        comity.evaluate(model, [ARMENIAN, "ありがとうございます"], [0, 1])
 
 
 def test_a_goal_is_found_though_a_threshold_decides_what_is_judged(model):
@@ -190,7 +190,7 @@ def test_a_goal_is_found_though_a_threshold_decides_what_is_judged(model):
 
 @pytest.mark.parametrize("readable", [0, 1])
 def test_training_gives_figures_though_few_held_out_rows_are_judged(tmp_path, readable):
-    tests = [("thanks a lot", "ok")] * readable + [(f"{GREEK} {row}", label) for row, label in enumerate(LABELS[:6])]
+    tests = [("thanks a lot", "ok")] * readable + [(f"{ARMENIAN} {row}", label) for row, label in enumerate(LABELS[:6])]
     rows = [(*row, "train") for row in zip(TEXTS, LABELS, strict=True)] + [(*row, "test") for row in tests]
     with (tmp_path / "in.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("text", "label", "split"), *rows])

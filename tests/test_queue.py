@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
-from conftest import GREEK, LABELS, ROOT, TEXTS, trained
+from conftest import ARMENIAN, LABELS, ROOT, TEXTS, trained
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -145,9 +145,9 @@ def test_undoing_in_any_order_leaves_no_trace(tmp_path_factory, model, steps, ra
         (KIND, {"toxicity": 1}, "offensive"),
         (KIND, {"identity_attack": 1}, "hate"),
         (KIND, {"profanity": 1}, "neither"),
-        (GREEK, {"toxicity": 0}, "neither"),
-        (GREEK, {"threat": 1}, "offensive"),
-        (GREEK, {"threat": 0}, None),
+        (ARMENIAN, {"toxicity": 0}, "neither"),
+        (ARMENIAN, {"threat": 1}, "offensive"),
+        (ARMENIAN, {"threat": 0}, None),
         (RUDE, {"another model's": 0}, None),
     ],
 )
@@ -164,13 +164,13 @@ def test_corrections_of_classes_and_of_independent_labels():
 
 
 def test_a_backlog_is_queued_once_and_worst_first(store, queue, load, model):
-    texts = [KIND, GREEK, None, " ", "What a stupid idea.", RUDE, KIND, "Decided."]
+    texts = [KIND, ARMENIAN, None, " ", "What a stupid idea.", RUDE, KIND, "Decided."]
     store.suggest({"Decided.": {"toxicity": 0}})
     assert load(texts)[-1].startswith("Queued 4 of 8 rows.")
     assert load(texts)[-1].startswith("Queued 0 of 8 rows.")
     items = decide(store, model, "worst", 9)
     assert (items[0].text, items[0].origin, items[-1].text) == (RUDE, "backlog.parquet, row 6", KIND)
-    assert next(item.text for item in items if not model.check(item.text).flagged) == GREEK
+    assert next(item.text for item in items if not model.check(item.text).flagged) == ARMENIAN
     assert (len(items), queue.waiting()) == (4, 0)
 
 
@@ -263,9 +263,9 @@ def test_only_live_texts_that_need_a_person_are_kept(store, queue, model):
     unsure, intake = model.with_rules(thresholds={"toxicity": 1.5 * score}), Intake(queue, 100, 7)
     intake.offer(model, RUDE, model.check(RUDE))
     intake.offer(model, KIND, model.check(KIND))
-    texts = [KIND, GREEK, None, "", RUDE]
+    texts = [KIND, ARMENIAN, None, "", RUDE]
     intake.offer_many(model, texts, model.check_many(texts), 200)
-    assert (intake.flush(), queued(store)) == (0, {RUDE, GREEK})
+    assert (intake.flush(), queued(store)) == (0, {RUDE, ARMENIAN})
     intake.offer(unsure, KIND, unsure.check(KIND))
     intake.flush()
     assert (unsure.check(KIND).flagged, KIND in queued(store)) == (False, True)

@@ -102,7 +102,7 @@ def test_a_small_build_learns_resumes_and_spares_what_is_held_out(data, encoder,
     assert not model.check("Das ist wirklich keine gute Idee").judged
 
     held_out = [MEASURED, EXCLUDED, *build.rows.text[build.rows.split == "dev"]]
-    assert {"word", "sentence", "edit", "varied", "everyday", "post"} <= set(build.lessons.source)
+    assert {"word", "sentence", "edit", "varied", "everyday", "prose", "post"} <= set(build.lessons.source)
     assert not build.lessons.text.isin(held_out).any()
     monkeypatch.setattr(student, "train", None)
     assert SmallBuild(**options, scale=0.001).run().fingerprint == model.fingerprint

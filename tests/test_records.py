@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from conftest import COMMAND, GREEK
+from conftest import ARMENIAN, COMMAND
 
 import comity
 from comity.batch.job import Job
@@ -117,7 +117,7 @@ def test_the_text_may_first_appear_late_and_be_missing_again(score):
 )
 def test_appending_equals_reading_the_same_records_as_an_array(score, tmp_path, model, options):
     draw = random.Random(0)
-    texts = [RUDE, KIND, GREEK, f'"{RUDE}"\n\\ 🙂', "", None]
+    texts = [RUDE, KIND, ARMENIAN, f'"{RUDE}"\n\\ 🙂', "", None]
 
     def record(number):
         text = draw.choice(texts) if number else RUDE

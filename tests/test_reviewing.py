@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pandas as pd
 import pytest
-from conftest import EXAMPLES, GREEK, run
+from conftest import ARMENIAN, EXAMPLES, run
 from serving import metric, server, wait_until
 
 from comity.errors import SettingsError
@@ -84,11 +84,11 @@ def test_fine_takes_back_an_earlier_kind_of_harm(client):
 
 
 def test_harm_that_only_a_moderator_saw_is_redacted_and_no_score_is_invented(client):
-    text = f"{GREEK}!"
+    text = f"{ARMENIAN}!"
     correct(client, text, toxicity=1)
     result = check(client, text)
     assert (result["flagged"], result["redacted"], result["scores"]["insult"]) == (True, "*" * len(text), None)
-    assert analyze(client, text, languages=["el"])["attributeScores"]["TOXICITY"]["summaryScore"]["value"] == 1
+    assert analyze(client, text, languages=["hy"])["attributeScores"]["TOXICITY"]["summaryScore"]["value"] == 1
     assert "error" in analyze(client, text, ["TOXICITY", "INSULT"])
     partial = analyze(client, text, ["TOXICITY", "INSULT"], dropUnsupportedAttributes=True)
     assert list(partial["attributeScores"]) == ["TOXICITY"]
@@ -111,13 +111,13 @@ def test_live_texts_are_queued_unless_their_sender_forbids_it(client):
     analyze(client, "You fool, keep this secret.", doNotStore=True)
     check(client, "Thanks for the fix, it works well.", do_not_store=False)
     check(client, "Go away, you idiot.", do_not_store=False)
-    check(client, None, texts=[GREEK], do_not_store=False)
+    check(client, None, texts=[ARMENIAN], do_not_store=False)
     analyze(client, "Go away, you moron.")
     analyze(client, "Refused for its language.", languages=["ka"])
     wait_until(lambda: Queue(client.store).waiting() >= 4, 20)
     with client.store.reading() as database:
         queued = {text for (text,) in database.execute("SELECT text FROM queue")}
-    assert queued == {"Go away, you idiot.", GREEK, "Go away, you moron.", "Refused for its language."}
+    assert queued == {"Go away, you idiot.", ARMENIAN, "Go away, you moron.", "Refused for its language."}
 
 
 @pytest.mark.parametrize("route", app._REVIEW_POSTS)

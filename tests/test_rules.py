@@ -4,7 +4,7 @@ import time
 
 import pyarrow as pa
 import pytest
-from conftest import GREEK, QUOTING, adapted, as_json, bilingual, trained
+from conftest import ARMENIAN, QUOTING, adapted, as_json, bilingual, trained
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -86,10 +86,10 @@ def test_spoiler_marks_hide_no_blocked_word():
 
 def test_a_blocked_word_flags_in_any_language_and_blames_only_itself(model):
     for each in (model, adapted(), trained("svm"), trained("svm", "labels")):
-        ruled = each.with_rules(block=["βόλτα"])
-        assert ruled.check(GREEK)[2:] == (True, True)
-        assert ruled.redact(GREEK) == GREEK.replace("βόλτα", "*****")
-        assert [passage.flagged for passage in ruled.passages(GREEK)] == [True]
+        ruled = each.with_rules(block=["զբոսանքի"])
+        assert ruled.check(ARMENIAN)[2:] == (True, True)
+        assert ruled.redact(ARMENIAN) == ARMENIAN.replace("զբոսանքի", "********")
+        assert [passage.flagged for passage in ruled.passages(ARMENIAN)] == [True]
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_quotations_count_unless_they_are_ignored(model, tmp_path):
         False,
         True,
     ]
-    assert ruled.check_many(["> a kiwi", f"> {GREEK}\nThanks.", "[quote]", f"{RUDE}[/quote]"]).flagged == [
+    assert ruled.check_many(["> a kiwi", f"> {ARMENIAN}\nThanks.", "[quote]", f"{RUDE}[/quote]"]).flagged == [
         False,
         False,
         False,

@@ -28,7 +28,7 @@ from recipes.multilingual.tongue import Tongue
 from recipes.store import Store
 from recipes.student import Design
 
-LANGUAGES = ("es", "pt", "fr", "de", "it", "ru", "tr", "ar", "hi", "zh", "ko", "uk", "pl")
+LANGUAGES = ("es", "pt", "fr", "de", "it", "ru", "tr", "ar", "hi", "zh", "ko", "uk", "pl", "el", "ro")
 TEACHER = teacher.Encoder("sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2", 2, 1.6e-4)
 _ROWS_OF_A_CORPUS = 1800
 _ENGLISH_ROWS = {"seed": 5000, "dynahate": 2000, "wikipedia": 12_000, "sentence": 4000, "word": 8000}
@@ -99,7 +99,7 @@ class Languages:
             code: Tongue(
                 code=code,
                 rows=self.training_rows[self.training_rows.language == code],
-                parallel=read(self.data, f"multilingual/parallel/{code}").dropna(),
+                parallel=corpora.parallel(self.data, code),
                 near=self._translations,
                 english=self.english,
                 store=self.store,

@@ -44,6 +44,13 @@ def _cleaned(texts: pd.Series) -> list[str]:
     return [" ".join(_NOISE.sub(" ", text).split()) for text in texts]
 
 
+def parallel(data: Path, code: str) -> pd.DataFrame:
+    """Sentences in `en`, and their translations in `text`. A language may have none."""
+    if not any(data.glob(f"multilingual/parallel/{code}.*")):
+        return pd.DataFrame(columns=["en", "text"], dtype=str)
+    return read(data, f"multilingual/parallel/{code}").dropna()
+
+
 def measuring_texts(data: Path) -> pd.Series:
     """The texts of every set that serves only to measure, cleaned as the corpora are."""
     paths = [*data.glob("multilingual/unseen/*.csv*"), *data.glob("multilingual/identity_templates/*.csv*")]
