@@ -60,7 +60,7 @@ class Build:
         """All that the network learns from."""
 
         def make() -> pd.DataFrame:
-            prose = self.unseen(corpora.prose()).sample(frac=min(self.scale, 1), random_state=0)
+            prose = self.unseen(corpora.prose())
             table = self.examples(pd.concat([self.labelled(), prose]))
             rows = pd.concat([self.training_rows, prose])
             posts = calm_posts(table, rows, self._editor(), self._scaled(_CALM_POSTS))
